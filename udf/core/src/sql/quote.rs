@@ -1,0 +1,15 @@
+//! The one place where text becomes SQL.
+
+pub fn literal(text: &str) -> String {
+    // DuckDB reads SQL as a C string, so a NUL has to be spelled out.
+    let quoted = format!("'{}'", text.replace('\'', "''"));
+    if text.contains('\0') { format!("({})", quoted.replace('\0', "' || chr(0) || '")) } else { quoted }
+}
+
+pub fn identifier(name: &str) -> String {
+    format!("\"{}\"", name.replace('"', "\"\""))
+}
+
+pub fn qualified(parts: &[impl AsRef<str>]) -> String {
+    parts.iter().map(|part| identifier(part.as_ref())).collect::<Vec<_>>().join(".")
+}
