@@ -1,0 +1,1 @@
+"""End-to-end tests. README.md in this folder says how to run and write them."""

@@ -1,0 +1,1 @@
+"""The servers, producers and clients that the tests and the benchmark share."""
