@@ -1,1 +1,30 @@
-//! Exasol's statements.
+//! Exasol's statements, and scripts that mix them with DuckDB's.
+//!
+//! A syntax error gives a line and a column, and none of the text there: it may be a secret.
+
+mod cursor;
+mod import;
+mod lexer;
+mod position;
+mod script;
+mod table_name;
+#[cfg(test)]
+mod tests;
+
+pub use import::{Import, ImportTarget, parse_definitions, parse_import};
+pub use script::{Statement, StatementKind, parse_script};
+pub use table_name::TableName;
+
+use crate::{Error, Result};
+
+/// The longest script or statement, in bytes of UTF-8.
+pub const MAX_SCRIPT_BYTES: usize = 64 << 20;
+
+pub fn script_too_large() -> Error {
+    Error::new(format!("the script is larger than the limit of {} MiB", MAX_SCRIPT_BYTES >> 20))
+        .hint("Split it, or move its data into a file that DuckDB can read.")
+}
+
+fn check_size(text: &str) -> Result<()> {
+    if text.len() > MAX_SCRIPT_BYTES { Err(script_too_large()) } else { Ok(()) }
+}
