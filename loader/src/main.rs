@@ -1,1 +1,40 @@
-fn main(){}
+//! The `kafka-import` program: hosts DuckDB, loads the extension and runs scripts.
+
+mod commands;
+mod duckdb;
+mod installation;
+mod messages;
+mod output;
+mod progress;
+mod script;
+mod signals;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+/// `EX_TEMPFAIL` of sysexits.h.
+const RETRY_MAY_HELP: u8 = 75;
+
+/// Imports Kafka topics into DuckDB, exactly once.
+#[derive(Parser)]
+#[command(
+    version,
+    after_help = "Exit status: 0 on success, 75 if a retry may help (an outage, a lock, a conflict), \
+                  2 for bad usage, else 1."
+)]
+struct Arguments {
+    #[command(subcommand)]
+    command: commands::Command,
+}
+
+fn main() -> ExitCode {
+    let command = Arguments::parse().command;
+    match signals::watch().and_then(|()| command.run()) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            messages::error(&error);
+            if error.retryable { ExitCode::from(RETRY_MAY_HELP) } else { ExitCode::FAILURE }
+        }
+    }
+}

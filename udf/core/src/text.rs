@@ -7,17 +7,17 @@ use crate::{Error, Result};
 /// Reads UTF-8 or UTF-16, with or without a byte-order mark, and anything else as Windows-1252.
 /// Line ends are left as they are.
 pub fn decode(bytes: &[u8]) -> Result<String> {
-    let (encoding, mark_length) = Encoding::for_bom(bytes).unwrap_or_else(|| (guess_encoding(bytes), 0));
-    let text =
-        encoding.decode_without_bom_handling_and_without_replacement(&bytes[mark_length..]).ok_or_else(|| {
-            Error::new(format!("the file starts as {} text, but is damaged or cut short", encoding.name()))
-                .hint("Save it again as UTF-8.")
-        })?;
-    if text.contains('\0') {
-        return Err(Error::new("the file is not text: it holds NUL characters")
-            .hint("Check that this is the file you meant, and save it as UTF-8."));
+    let marked = Encoding::for_bom(bytes);
+    let (encoding, mark_length) = marked.unwrap_or_else(|| (guess_encoding(bytes), 0));
+    match encoding.decode_without_bom_handling_and_without_replacement(&bytes[mark_length..]) {
+        Some(text) if !text.contains('\0') => Ok(text.into_owned()),
+        None if marked.is_some() => {
+            Err(Error::new(format!("the file starts as {} text, but is damaged or cut short", encoding.name()))
+                .hint("Save it again as UTF-8."))
+        }
+        _ => Err(Error::new("the file is not text: it holds NUL bytes")
+            .hint("Check that this is the file you meant, and save it as UTF-8.")),
     }
-    Ok(text.into_owned())
 }
 
 /// Only UTF-16 text has zero bytes: the high half of each ASCII character.

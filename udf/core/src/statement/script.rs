@@ -33,6 +33,13 @@ pub enum StatementKind {
     Sql,
 }
 
+impl StatementKind {
+    /// Whether DuckDB gets the statement's text as it is.
+    pub fn is_for_duckdb(&self) -> bool {
+        matches!(self, Self::Commit | Self::CreateSchema(_) | Self::Sql)
+    }
+}
+
 pub fn parse_script(text: &str) -> Result<Vec<Statement>> {
     check_size(text)?;
     let mut cursor = Cursor::new(text);

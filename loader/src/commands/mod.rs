@@ -1,0 +1,24 @@
+//! The subcommands, a module for each.
+
+mod demo;
+mod run;
+
+use clap::Subcommand;
+use kafka_import_core::Result;
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Run a SQL script against a DuckDB file, and stop at its first error
+    Run(run::Arguments),
+    /// Import example sales from an embedded broker into a temporary database
+    Demo,
+}
+
+impl Command {
+    pub fn run(self) -> Result<()> {
+        match self {
+            Self::Run(arguments) => run::run(arguments),
+            Self::Demo => demo::run(),
+        }
+    }
+}

@@ -1,0 +1,51 @@
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+#[derive(Debug)]
+pub struct Error {
+    pub kind: ErrorKind,
+    pub message: String,
+    /// The message without its category, such as `Binder Error: `.
+    pub bare_message: String,
+}
+
+/// The error codes that the program tells apart.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum ErrorKind {
+    Io,
+    Network,
+    Catalog,
+    Transaction,
+    Constraint,
+    Other,
+}
+
+impl ErrorKind {
+    pub(super) fn of(code: u32) -> Self {
+        match code {
+            // IO_NETWORK and RESOURCE_CONNECTION. Only the second survives being thrown by an extension's callback.
+            1005 | 3003 => Self::Network,
+            1001..=1004 => Self::Io,
+            6001 => Self::Catalog,
+            6002 => Self::Transaction,
+            6003 => Self::Constraint,
+            _ => Self::Other,
+        }
+    }
+}
+
+impl Error {
+    pub(super) fn other(message: String) -> Self {
+        Self { kind: ErrorKind::Other, bare_message: message.clone(), message }
+    }
+
+    /// Whether this is how `COMMIT` or `ROLLBACK` fails outside a transaction.
+    pub fn is_no_transaction(&self) -> bool {
+        self.kind == ErrorKind::Transaction && self.message.ends_with("no transaction is active")
+    }
+}
+
+impl From<Error> for kafka_import_core::Error {
+    fn from(error: Error) -> Self {
+        Self::new(error.message)
+    }
+}

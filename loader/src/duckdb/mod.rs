@@ -1,0 +1,18 @@
+//! A safe wrapper over the little of DuckDB's v2 C API that the program needs. All its `unsafe` code is here.
+//!
+//! The library is opened at run time. Linking `libduckdb-sys` would not work: Cargo unifies features across the
+//! workspace, so the program would get the extension's function table instead of the functions.
+
+mod api;
+mod cell;
+mod column;
+mod connection;
+mod error;
+mod instance;
+mod rows;
+
+pub use cell::{Cell, Nesting};
+pub use connection::{Connection, Monitor};
+pub use error::{Error, ErrorKind, Result};
+pub use instance::Instance;
+pub use rows::{Row, Rows};

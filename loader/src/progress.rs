@@ -1,0 +1,61 @@
+//! A progress bar for one statement, drawn on a terminal until it is dropped.
+
+use std::io::{IsTerminal, stderr};
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
+use std::thread::{self, JoinHandle};
+use std::time::{Duration, Instant};
+
+use indicatif::{ProgressBar, ProgressStyle};
+
+use crate::duckdb::Monitor;
+use crate::signals;
+
+/// Quick statements show no bar at all.
+const DELAY: Duration = Duration::from_millis(500);
+const REFRESH: Duration = Duration::from_millis(100);
+const STEPS: u64 = 1000;
+
+pub fn is_shown() -> bool {
+    stderr().is_terminal()
+}
+
+pub struct Progress {
+    finished: Sender<()>,
+    painter: Option<JoinHandle<()>>,
+}
+
+impl Progress {
+    pub fn start(query: Monitor, line: usize) -> Self {
+        let (finished, on_finish) = mpsc::channel();
+        Self { finished, painter: is_shown().then(|| thread::spawn(move || paint(&query, line, &on_finish))) }
+    }
+}
+
+impl Drop for Progress {
+    fn drop(&mut self) {
+        let _ = self.finished.send(());
+        if let Some(painter) = self.painter.take() {
+            let _ = painter.join();
+        }
+    }
+}
+
+fn paint(query: &Monitor, line: usize, on_finish: &Receiver<()>) {
+    let runs_after =
+        |wait| on_finish.recv_timeout(wait) == Err(RecvTimeoutError::Timeout) && !signals::stop_requested();
+    let start = Instant::now();
+    if !runs_after(DELAY) {
+        return;
+    }
+    let style = ProgressStyle::with_template("{spinner} {prefix} {wide_bar} {percent:>3}% {elapsed_precise}")
+        .expect("the template is valid");
+    let bar =
+        ProgressBar::new(STEPS).with_style(style).with_prefix(format!("line {line}")).with_elapsed(start.elapsed());
+    while runs_after(REFRESH) {
+        if let Some(fraction) = query.fraction_done() {
+            bar.set_position((fraction * STEPS as f64) as u64);
+        }
+        bar.tick();
+    }
+    bar.finish_and_clear();
+}

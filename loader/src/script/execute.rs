@@ -1,0 +1,109 @@
+//! One statement: the SQL that it stands for, and its result.
+
+use std::io::{self, BufWriter, Write, stdout};
+
+use kafka_import_core::sql::quote;
+use kafka_import_core::statement::{Statement, StatementKind};
+use kafka_import_core::{Error, Result};
+
+use super::{explain, retry};
+use crate::duckdb::{self, Connection, Row, Rows};
+use crate::output::Format;
+use crate::progress::Progress;
+use crate::{messages, signals};
+
+/// A shorter result is held back until its statement has ended, so no report is shown for a commit that fails.
+const ROWS_PER_WRITE: usize = 2048;
+
+/// The SQL that is run in place of one of Exasol's statements.
+fn translation(statement: &Statement) -> Option<String> {
+    match &statement.kind {
+        StatementKind::Import(_) => Some(format!("PRAGMA kafka_sql({})", quote::literal(&statement.text))),
+        StatementKind::OpenSchema(name) => Some(format!("SET schema = {}", quote::literal(&quote::identifier(name)))),
+        StatementKind::CloseSchema => Some("SET schema = 'main'".to_owned()),
+        _ => None,
+    }
+}
+
+pub fn check_syntax(connection: &Connection, script: &[Statement]) -> Result<()> {
+    script.iter().filter(|statement| statement.kind.is_for_duckdb()).try_for_each(|statement| {
+        connection.check_syntax(&statement.text).map_err(|error| explain::error(statement, &error))
+    })
+}
+
+pub fn execute(connection: &Connection, statement: &Statement, format: Format) -> Result<()> {
+    let line = statement.line;
+    if let StatementKind::CreateScript(name) = statement.kind {
+        messages::notice(format_args!("line {line}: {name} is built in, so CREATE SCRIPT changes nothing"));
+        return Ok(());
+    }
+    let translation = translation(statement);
+    match run_and_print(connection, translation.as_deref().unwrap_or(&statement.text), line, format) {
+        Ok(()) => Ok(()),
+        Err(Failure::Database(error)) if statement.kind == StatementKind::Commit && error.is_no_transaction() => {
+            messages::notice(format_args!("line {line}: no transaction is open, so there is nothing to COMMIT"));
+            Ok(())
+        }
+        Err(Failure::Database(error)) => {
+            Err(Error { retryable: retry::may_help(&error, connection), ..explain::error(statement, &error) })
+        }
+        Err(Failure::Output(error)) => Err(Error::new(format!("line {line}: cannot write the result: {error}"))
+            .detail("The script stopped here. What was committed is kept.")),
+    }
+}
+
+enum Failure {
+    Database(duckdb::Error),
+    Output(io::Error),
+}
+
+impl From<duckdb::Error> for Failure {
+    fn from(error: duckdb::Error) -> Self {
+        Self::Database(error)
+    }
+}
+
+impl From<io::Error> for Failure {
+    fn from(error: io::Error) -> Self {
+        Self::Output(error)
+    }
+}
+
+fn run_and_print(connection: &Connection, sql: &str, line: usize, format: Format) -> Result<(), Failure> {
+    let progress = Progress::start(connection.monitor(), line);
+    let mut rows = connection.query(sql, format.nesting())?;
+    let (mut batch, mut ended) = next_batch(&mut rows)?;
+    drop(progress);
+
+    let columns = rows.column_names();
+    // CHECKPOINT and the like are table functions that return no row of this one column.
+    if columns.is_empty() || (columns == ["Success"] && batch.is_empty()) {
+        return Ok(());
+    }
+    let mut writer = format.writer(columns);
+    let mut out = BufWriter::with_capacity(64 << 10, stdout().lock());
+    loop {
+        writer.write(batch, &mut out)?;
+        if ended {
+            writer.finish(&mut out)?;
+            return Ok(out.flush()?);
+        }
+        // DuckDB has no query to interrupt while it only hands out rows that it holds already.
+        if signals::stop_requested() {
+            return Err(io::Error::from(io::ErrorKind::Interrupted).into());
+        }
+        (batch, ended) = next_batch(&mut rows)?;
+    }
+}
+
+/// The next rows, and whether the statement has ended.
+fn next_batch(rows: &mut Rows) -> duckdb::Result<(Vec<Row>, bool)> {
+    let mut batch = Vec::new();
+    while batch.len() < ROWS_PER_WRITE {
+        match rows.next_chunk()? {
+            Some(chunk) => batch.extend(chunk),
+            None => return Ok((batch, true)),
+        }
+    }
+    Ok((batch, false))
+}

@@ -1,0 +1,52 @@
+//! Puts DuckDB's errors in terms of the user's script.
+
+use kafka_import_core::Error;
+use kafka_import_core::statement::Statement;
+
+use crate::duckdb;
+
+pub fn error(statement: &Statement, error: &duckdb::Error) -> Error {
+    let message = if statement.kind.is_for_duckdb() {
+        with_script_line(&error.message, statement.line)
+    } else {
+        // The excerpt would show SQL that the user did not write.
+        split_excerpt(&error.bare_message).map_or(error.bare_message.as_str(), |excerpt| excerpt.message).to_owned()
+    };
+    Error::new(format!("line {}: {}", statement.line, message.trim_end()))
+}
+
+/// A message that ends in `LINE 2: some SQL`, with carets on the line below.
+struct Excerpt<'a> {
+    message: &'a str,
+    line: usize,
+    sql: &'a str,
+    carets: &'a str,
+}
+
+fn split_excerpt(text: &str) -> Option<Excerpt<'_>> {
+    let (message, excerpt) = text.rsplit_once("\n\nLINE ")?;
+    let (line, excerpt) = excerpt.split_once(':')?;
+    let (sql, carets) = excerpt.rsplit_once('\n')?;
+    Some(Excerpt { message, line: line.parse().ok()?, sql, carets })
+}
+
+/// DuckDB counts lines from the statement's start.
+fn with_script_line(text: &str, first_line: usize) -> String {
+    let Some(Excerpt { message, line, sql, carets }) = split_excerpt(text) else {
+        return text.to_owned();
+    };
+    let script_line = (first_line - 1).saturating_add(line).to_string();
+    let indent = " ".repeat(script_line.len() - line.to_string().len());
+    format!("{message}\n\nLINE {script_line}:{sql}\n{indent}{carets}")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::with_script_line;
+
+    #[test]
+    fn an_excerpt_gets_the_scripts_line_and_keeps_its_caret() {
+        assert_eq!(with_script_line("bad\n\nLINE 2: a b\n          ^", 9), "bad\n\nLINE 10: a b\n           ^");
+        assert_eq!(with_script_line("bad\n\nLINE of text", 9), "bad\n\nLINE of text");
+    }
+}

@@ -1,0 +1,77 @@
+//! Decides whether the same script may succeed later.
+
+use kafka_import_core::sql::quote;
+
+use crate::duckdb::{Connection, Error, ErrorKind};
+
+pub fn may_help(error: &Error, connection: &Connection) -> bool {
+    is_retryable(error, |key| is_lock_key(connection, key))
+}
+
+pub fn is_locked_file(error: &Error) -> bool {
+    error.kind == ErrorKind::Io && error.message.contains("Could not set lock on file")
+}
+
+fn is_retryable(error: &Error, is_lock_key: impl Fn(&str) -> bool) -> bool {
+    match (error.kind, duplicate_key(&error.message)) {
+        // How the extension reports an outage.
+        (ErrorKind::Network, _) => true,
+        // Of two first imports, the second to write its lock row loses. Any other duplicate is the user's.
+        (ErrorKind::Constraint | ErrorKind::Transaction, Some(key)) => is_lock_key(&key),
+        (ErrorKind::Transaction, None) => error.message.to_lowercase().contains("conflict"),
+        (ErrorKind::Catalog, _) => error.message.contains("write-write conflict"),
+        _ => is_locked_file(error),
+    }
+}
+
+/// The key's values. DuckDB names their columns too, except when the violation comes to light at commit.
+fn duplicate_key(message: &str) -> Option<String> {
+    let (_, rest) = message.split_once("duplicate key \"").or_else(|| message.split_once("Duplicate key \""))?;
+    let (key, _) = rest.rsplit_once('"')?;
+    Some(match key.strip_prefix("table_schema: ") {
+        Some(key) => key.replacen(", table_name: ", ", ", 1),
+        None => key.to_owned(),
+    })
+}
+
+/// The message does not name its table, but the winner's lock row can be looked up.
+fn is_lock_key(connection: &Connection, key: &str) -> bool {
+    // The failed statement may have left this connection's transaction unusable.
+    let Ok(connection) = connection.another() else {
+        return false;
+    };
+    let lock_tables =
+        "SELECT database_name FROM duckdb_tables() WHERE schema_name = '_kafka' AND table_name = 'tables'";
+    connection.first_column(lock_tables).unwrap_or_default().iter().any(|database| {
+        let table = quote::qualified(&[database, "_kafka", "tables"]);
+        let keys = connection.first_column(&format!("SELECT table_schema || ', ' || table_name FROM {table}"));
+        keys.is_ok_and(|keys| keys.iter().any(|lock_key| lock_key == key))
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn retryable(kind: ErrorKind, message: &str) -> bool {
+        is_retryable(&Error { kind, message: message.into(), bare_message: message.into() }, |key| key == "main, t")
+    }
+
+    #[test]
+    fn outages_and_conflicts_are_retryable() {
+        assert!(retryable(ErrorKind::Network, "no broker answered"));
+        assert!(retryable(ErrorKind::Transaction, "Conflict on update!"));
+        assert!(retryable(ErrorKind::Transaction, "Catalog write-write conflict on create with \"_kafka\""));
+        assert!(retryable(ErrorKind::Transaction, "Failed to commit: constraint violation: duplicate key \"main, t\""));
+        assert!(retryable(ErrorKind::Constraint, "Duplicate key \"table_schema: main, table_name: t\" violates"));
+    }
+
+    #[test]
+    fn the_users_own_mistakes_are_not() {
+        assert!(!retryable(ErrorKind::Constraint, "Duplicate key \"id: 1\" violates primary key constraint."));
+        assert!(!retryable(ErrorKind::Transaction, "Failed to commit: duplicate key \"conflict, t\""));
+        assert!(!retryable(ErrorKind::Transaction, "cannot start a transaction within a transaction"));
+        assert!(!retryable(ErrorKind::Catalog, "Table with name conflict does not exist!"));
+        assert!(!retryable(ErrorKind::Io, "No files found that match the pattern"));
+    }
+}
