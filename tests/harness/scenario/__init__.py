@@ -1,0 +1,1 @@
+"""Reads and runs scenario files. tests/README.md describes their format."""
