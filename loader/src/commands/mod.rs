@@ -1,6 +1,7 @@
 //! The subcommands, a module for each.
 
 mod demo;
+mod properties;
 mod run;
 
 use clap::Subcommand;
@@ -12,6 +13,8 @@ pub enum Command {
     Run(run::Arguments),
     /// Import example sales from an embedded broker into a temporary database
     Demo,
+    /// List every property of an import, as Markdown
+    Properties,
 }
 
 impl Command {
@@ -19,6 +22,7 @@ impl Command {
         match self {
             Self::Run(arguments) => run::run(arguments),
             Self::Demo => demo::run(),
+            Self::Properties => properties::run(),
         }
     }
 }

@@ -1,0 +1,170 @@
+//! A writer's schema as a flat list of nodes, in which a recursive type is just an index.
+
+use std::collections::HashMap;
+
+use apache_avro::Schema;
+use apache_avro::schema::{InnerDecimalSchema, Name, UuidSchema};
+use serde_json::Value;
+
+use crate::format::scalar::write_json_string;
+use crate::types::TimeUnit;
+
+pub type NodeId = usize;
+
+/// A value with no parts: how it is encoded and what it means.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Leaf {
+    Boolean,
+    Int,
+    Long,
+    Float,
+    Double,
+    Bytes,
+    String,
+    Fixed(usize),
+    Decimal { precision: usize, scale: i32, size: Option<usize> },
+    BigDecimal,
+    UuidString,
+    UuidBytes { size: Option<usize> },
+    Date,
+    Time(TimeUnit),
+    Timestamp { unit: TimeUnit, zoned: bool },
+    Duration,
+}
+
+#[derive(Debug)]
+pub enum Node {
+    Null,
+    Leaf(Leaf),
+    Enum(Vec<String>),
+    Array(NodeId),
+    Map(NodeId),
+    Union(Vec<NodeId>),
+    Record(Vec<Field>),
+}
+
+#[derive(Debug)]
+pub struct Field {
+    pub name: String,
+    pub aliases: Vec<String>,
+    /// `"name":`, ready to copy.
+    pub json_key: Vec<u8>,
+    pub node: NodeId,
+}
+
+#[derive(Debug)]
+pub struct WriterSchema {
+    nodes: Vec<Node>,
+    pub root: NodeId,
+    /// What single-object encoding calls this schema.
+    pub fingerprint: [u8; 8],
+}
+
+impl std::ops::Index<NodeId> for WriterSchema {
+    type Output = Node;
+
+    #[inline]
+    fn index(&self, node: NodeId) -> &Node {
+        &self.nodes[node]
+    }
+}
+
+impl WriterSchema {
+    pub fn parse(text: &str, references: &[&str]) -> Result<Self, String> {
+        let references = references.iter().map(|text| without_defaults(text)).collect::<Result<Vec<_>, _>>()?;
+        let (root, references) =
+            Schema::parse_str_with_list(&without_defaults(text)?, &references).map_err(|error| error.to_string())?;
+        let mut flattener = Flattener::default();
+        for reference in &references {
+            flattener.add(reference);
+        }
+        let root_node = flattener.add(&root);
+        let nodes: Option<Vec<Node>> = flattener.nodes.into_iter().collect();
+        let mut fingerprint = [0; 8];
+        fingerprint.copy_from_slice(&root.fingerprint::<apache_avro::rabin::Rabin>().bytes);
+        Ok(Self { nodes: nodes.ok_or("it refers to a type that it does not define")?, root: root_node, fingerprint })
+    }
+}
+
+/// Defaults play no part in reading, and registries hold many that a strict parser refuses.
+fn without_defaults(text: &str) -> Result<String, String> {
+    fn strip(schema: &mut Value) {
+        match schema {
+            Value::Array(items) => items.iter_mut().for_each(strip),
+            Value::Object(members) => {
+                members.remove("default");
+                members.values_mut().for_each(strip);
+            }
+            _ => {}
+        }
+    }
+    let mut schema = serde_json::from_str(text).map_err(|error| format!("it is not JSON: {error}"))?;
+    strip(&mut schema);
+    Ok(schema.to_string())
+}
+
+#[derive(Default)]
+struct Flattener {
+    /// `None` until a named type that was only referred to is defined.
+    nodes: Vec<Option<Node>>,
+    named: HashMap<Name, NodeId>,
+}
+
+impl Flattener {
+    fn add(&mut self, schema: &Schema) -> NodeId {
+        let next = self.nodes.len();
+        let id = schema.name().map_or(next, |name| *self.named.entry(name.clone()).or_insert(next));
+        if id == next {
+            self.nodes.push(None);
+        }
+        let timestamp = |unit, zoned| Node::Leaf(Leaf::Timestamp { unit, zoned });
+        let node = match schema {
+            Schema::Ref { .. } => return id,
+            Schema::Null => Node::Null,
+            Schema::Boolean => Node::Leaf(Leaf::Boolean),
+            Schema::Int => Node::Leaf(Leaf::Int),
+            Schema::Long => Node::Leaf(Leaf::Long),
+            Schema::Float => Node::Leaf(Leaf::Float),
+            Schema::Double => Node::Leaf(Leaf::Double),
+            Schema::Bytes => Node::Leaf(Leaf::Bytes),
+            Schema::String => Node::Leaf(Leaf::String),
+            Schema::Fixed(fixed) => Node::Leaf(Leaf::Fixed(fixed.size)),
+            Schema::Decimal(decimal) => Node::Leaf(Leaf::Decimal {
+                precision: decimal.precision.get(),
+                scale: decimal.scale.try_into().unwrap_or(i32::MAX),
+                size: match &decimal.inner {
+                    InnerDecimalSchema::Bytes => None,
+                    InnerDecimalSchema::Fixed(fixed) => Some(fixed.size),
+                },
+            }),
+            Schema::BigDecimal => Node::Leaf(Leaf::BigDecimal),
+            Schema::Uuid(UuidSchema::String) => Node::Leaf(Leaf::UuidString),
+            Schema::Uuid(UuidSchema::Bytes) => Node::Leaf(Leaf::UuidBytes { size: None }),
+            Schema::Uuid(UuidSchema::Fixed(fixed)) => Node::Leaf(Leaf::UuidBytes { size: Some(fixed.size) }),
+            Schema::Date => Node::Leaf(Leaf::Date),
+            Schema::TimeMillis => Node::Leaf(Leaf::Time(TimeUnit::Milli)),
+            Schema::TimeMicros => Node::Leaf(Leaf::Time(TimeUnit::Micro)),
+            Schema::TimestampMillis => timestamp(TimeUnit::Milli, true),
+            Schema::TimestampMicros => timestamp(TimeUnit::Micro, true),
+            Schema::TimestampNanos => timestamp(TimeUnit::Nano, true),
+            Schema::LocalTimestampMillis => timestamp(TimeUnit::Milli, false),
+            Schema::LocalTimestampMicros => timestamp(TimeUnit::Micro, false),
+            Schema::LocalTimestampNanos => timestamp(TimeUnit::Nano, false),
+            Schema::Duration(_) => Node::Leaf(Leaf::Duration),
+            Schema::Enum(labels) => Node::Enum(labels.symbols.clone()),
+            Schema::Array(array) => Node::Array(self.add(&array.items)),
+            Schema::Map(map) => Node::Map(self.add(&map.types)),
+            Schema::Union(union) => Node::Union(union.variants().iter().map(|branch| self.add(branch)).collect()),
+            Schema::Record(record) => Node::Record(record.fields.iter().map(|field| self.field(field)).collect()),
+        };
+        self.nodes[id] = Some(node);
+        id
+    }
+
+    fn field(&mut self, field: &apache_avro::schema::RecordField) -> Field {
+        let mut json_key = Vec::new();
+        write_json_string(&field.name, &mut json_key);
+        json_key.push(b':');
+        Field { name: field.name.clone(), aliases: field.aliases.clone(), json_key, node: self.add(&field.schema) }
+    }
+}

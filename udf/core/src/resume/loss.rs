@@ -1,0 +1,86 @@
+//! Records that can no longer be read where an import left off.
+
+use std::ops::Range;
+
+use crate::Error;
+use crate::source::PartitionLog;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum OnLoss {
+    Stop,
+    Earliest,
+    Latest,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Loss {
+    Expired {
+        position: i64,
+        earliest: i64,
+    },
+    Recreated {
+        position: i64,
+    },
+    /// The log's records from `cut` on are no longer those that were read.
+    CutBack {
+        position: i64,
+        cut: i64,
+    },
+    /// Cut back or made again; nothing says which.
+    BeyondEnd {
+        position: i64,
+        end: i64,
+    },
+}
+
+impl Loss {
+    pub fn at(position: i64, log: &PartitionLog, cut: Option<i64>) -> Option<Self> {
+        match cut {
+            Some(cut) if cut < position => Some(Self::CutBack { position, cut }),
+            _ if position > log.high_watermark => Some(Self::BeyondEnd { position, end: log.high_watermark }),
+            _ if position < log.earliest => Some(Self::Expired { position, earliest: log.earliest }),
+            _ => None,
+        }
+    }
+
+    pub fn fact(self) -> String {
+        match self {
+            Self::Expired { position, earliest } => format!("{} expired before being read", span(position..earliest)),
+            Self::Recreated { position } => {
+                format!("the topic was deleted and made again; whatever it held from offset {position} on is lost")
+            }
+            Self::CutBack { position, cut } => {
+                format!("the log was cut back to offset {cut}, so it has lost {}, already read", span(cut..position))
+            }
+            Self::BeyondEnd { position, end } => format!(
+                "the log ends at offset {end}, before the stored position {position}: it was cut back or made again"
+            ),
+        }
+    }
+
+    pub fn error(self, topic: &str, partition: i32) -> Error {
+        Error::new(format!("records were lost in topic \"{topic}\", partition {partition}: {}", self.fact())).hint(
+            "To go on with what the topic has now, run the import once with AUTO_OFFSET_RESET = 'earliest', or choose \
+             a start with PRAGMA kafka_reset(TABLE_NAME = '...', START_AT = '...').",
+        )
+    }
+
+    /// Where the user's choice goes on, and the note that states the gap.
+    pub fn go_on(self, choice: OnLoss, topic: &str, log: &PartitionLog) -> Result<(i64, String), Error> {
+        let offset = match (choice, self) {
+            (OnLoss::Stop, _) => return Err(self.error(topic, log.partition)),
+            (OnLoss::Latest, _) => log.stable_end,
+            // What lies before the cut is in the table already.
+            (OnLoss::Earliest, Self::CutBack { cut, .. }) => cut.max(log.earliest),
+            (OnLoss::Earliest, _) => log.earliest,
+        };
+        Ok((offset, format!("{}; AUTO_OFFSET_RESET went on at offset {offset}", self.fact())))
+    }
+}
+
+pub fn span(offsets: Range<i64>) -> String {
+    match offsets.end - offsets.start {
+        1 => format!("offset {}", offsets.start),
+        _ => format!("offsets {} to {}", offsets.start, offsets.end - 1),
+    }
+}

@@ -1,0 +1,147 @@
+//! One librdkafka client: its creation, what it knows of its own trouble, and a shutdown with a deadline.
+
+use std::ffi::{CStr, c_char, c_int};
+use std::mem::ManuallyDrop;
+use std::sync::{Arc, Mutex, mpsc};
+use std::time::{Duration, Instant};
+
+use rdkafka::ClientConfig;
+use rdkafka::bindings as rd;
+use rdkafka::types::RDKafkaType;
+
+use super::ffi::{self, Owned};
+use crate::properties::BrokerSettings;
+use crate::{Error, Result, lock};
+
+/// The last connection failure, as librdkafka words it.
+type Trouble = Mutex<Option<String>>;
+
+pub struct Client {
+    handle: ManuallyDrop<Owned<rd::rd_kafka_t>>,
+    trouble: Arc<Trouble>,
+}
+
+impl Client {
+    pub fn new(config: &ClientConfig) -> Result<Self> {
+        let refused = |why: String| Error::new("the Kafka client refused its settings").detail(why);
+        let native = config.create_native_config().map_err(|error| match error {
+            // Its own message would repeat the value.
+            rdkafka::error::KafkaError::ClientConfig(_, _, name, _) => refused(format!("{name} is not valid")),
+            other => refused(other.to_string()),
+        })?;
+        let trouble = Arc::new(Trouble::default());
+        let mut why = [0 as c_char; 512];
+        // SAFETY: the client takes the configuration only if it is made, and `trouble` outlives it (see `drop`).
+        unsafe {
+            rd::rd_kafka_conf_set_opaque(native.ptr(), Arc::as_ptr(&trouble).cast_mut().cast());
+            rd::rd_kafka_conf_set_log_cb(native.ptr(), Some(note_failure));
+            let handle = rd::rd_kafka_new(RDKafkaType::RD_KAFKA_CONSUMER, native.ptr(), why.as_mut_ptr(), why.len());
+            let handle = Owned::new(handle, rd::rd_kafka_destroy).ok_or_else(|| refused(ffi::string(why.as_ptr())))?;
+            std::mem::forget(native);
+            Ok(Self { handle: ManuallyDrop::new(handle), trouble })
+        }
+    }
+
+    pub fn get(&self) -> *mut rd::rd_kafka_t {
+        self.handle.get()
+    }
+
+    pub fn trouble(&self) -> Option<String> {
+        // SAFETY: a live client. Polling empties its queue of errors, which nothing else reads.
+        unsafe { rd::rd_kafka_poll(self.get(), 0) };
+        lock(&self.trouble).clone()
+    }
+
+    pub fn new_queue(&self) -> Owned<rd::rd_kafka_queue_t> {
+        // SAFETY: a live client, and a new queue. Its users drop it before the client.
+        let queue = unsafe { Owned::new(rd::rd_kafka_queue_new(self.get()), rd::rd_kafka_queue_destroy) };
+        queue.expect("librdkafka aborts rather than return no queue")
+    }
+
+    /// Waits for the first broker to answer.
+    pub fn await_brokers(&self, settings: &BrokerSettings) -> Result<()> {
+        let started = Instant::now();
+        let deadline = started + settings.stall_timeout;
+        while self.metadata(Scope::Brokers, deadline).is_err() {
+            if Instant::now() >= deadline {
+                let servers = &settings.bootstrap_servers;
+                let fact = format!("no broker at {servers} answered within {} ms", settings.stall_timeout.as_millis());
+                let hint = "Check BOOTSTRAP_SERVERS and that a broker is up; STALL_TIMEOUT_MS sets the wait.";
+                return Err(Error { detail: self.trouble(), ..Error::outage(fact).hint(hint) });
+            }
+            std::thread::sleep(Duration::from_millis(20));
+        }
+        Ok(())
+    }
+
+    /// Asks for metadata, and returns the names of the topics in the answer.
+    pub fn metadata(&self, scope: Scope, deadline: Instant) -> Result<Vec<String>, rd::rd_kafka_resp_err_t> {
+        let mut metadata = std::ptr::null();
+        let all = c_int::from(matches!(scope, Scope::AllTopics));
+        // SAFETY: a live client; the answer is read only after success, and then freed.
+        unsafe {
+            match rd::rd_kafka_metadata(
+                self.get(),
+                all,
+                std::ptr::null_mut(),
+                &mut metadata,
+                ffi::millis_until(deadline),
+            ) {
+                rd::rd_kafka_resp_err_t::RD_KAFKA_RESP_ERR_NO_ERROR => {}
+                code => return Err(code),
+            }
+            let topics = ffi::slice((*metadata).topics, (*metadata).topic_cnt as usize);
+            let names = topics.iter().map(|topic| ffi::string(topic.topic)).collect();
+            rd::rd_kafka_metadata_destroy(metadata);
+            Ok(names)
+        }
+    }
+
+    pub fn cluster_id(&self) -> Option<String> {
+        // SAFETY: a live client; the id is ours to free.
+        unsafe {
+            let pointer = rd::rd_kafka_clusterid(self.get(), 0);
+            let id = ffi::string(pointer);
+            rd::rd_kafka_mem_free(self.get(), pointer.cast());
+            Some(id).filter(|id| !id.is_empty())
+        }
+    }
+}
+
+pub enum Scope {
+    Brokers,
+    AllTopics,
+}
+
+/// Keeps librdkafka's log off the host's stderr. It runs on the client's own threads.
+unsafe extern "C" fn note_failure(
+    client: *const rd::rd_kafka_t,
+    _: c_int,
+    facility: *const c_char,
+    line: *const c_char,
+) {
+    // SAFETY: both strings end in a NUL, and the opaque is the `Trouble` that `Client::new` set.
+    unsafe {
+        if client.is_null() || CStr::from_ptr(facility) != c"FAIL" {
+            return;
+        }
+        let line = ffi::string(line);
+        let without_thread = line.split_once("]: ").map_or(line.as_str(), |(_, rest)| rest);
+        *lock(&*rd::rd_kafka_opaque(client).cast::<Trouble>()) = Some(without_thread.to_owned());
+    }
+}
+
+impl Drop for Client {
+    /// librdkafka waits for its threads, and one of them may be stuck in a name look-up.
+    fn drop(&mut self) {
+        const DEADLINE: Duration = Duration::from_secs(1);
+        // SAFETY: the handle is not used again.
+        let client = (unsafe { ManuallyDrop::take(&mut self.handle) }, self.trouble.clone());
+        let (closed, wait) = mpsc::channel();
+        let _ = std::thread::Builder::new().name("kafka-close".into()).spawn(move || {
+            drop(client);
+            let _ = closed.send(());
+        });
+        let _ = wait.recv_timeout(DEADLINE);
+    }
+}

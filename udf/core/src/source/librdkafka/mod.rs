@@ -1,0 +1,108 @@
+//! Records and metadata through librdkafka. It joins no group and commits nothing.
+
+mod admin;
+mod client;
+mod config;
+mod cuts;
+mod ffi;
+mod reader;
+
+use std::sync::Mutex;
+use std::time::{Duration, Instant};
+
+use admin::{Attempt, OffsetQuery, Setback};
+use client::Client;
+use rdkafka::types::RDKafkaRespErr as Code;
+
+use super::{EpochPosition, Offsets, PartitionLog, Reader, Source, TopicLog};
+use crate::properties::BrokerSettings;
+use crate::{Error, Result, lock};
+
+pub struct Librdkafka {
+    settings: BrokerSettings,
+    admin: Mutex<Client>,
+}
+
+impl Librdkafka {
+    pub fn connect(settings: &BrokerSettings) -> Result<Self> {
+        let admin = Client::new(&config::for_metadata(settings))?;
+        admin.await_brokers(settings)?;
+        Ok(Self { settings: settings.clone(), admin: Mutex::new(admin) })
+    }
+
+    /// Repeats `attempt` through elections and restarts, until the stall limit.
+    fn patiently<T>(&self, topic: &str, attempt: impl Fn(&Client, Instant) -> Attempt<T>) -> Result<T> {
+        /// A topic made a moment ago may not have reached every broker.
+        const NEW_TOPIC_GRACE: Duration = Duration::from_millis(500);
+        const PAUSE: Duration = Duration::from_millis(100);
+        let admin = lock(&self.admin);
+        let started = Instant::now();
+        let deadline = started + self.settings.stall_timeout;
+        loop {
+            let setback = match attempt(&admin, deadline) {
+                Ok(answer) => return Ok(answer),
+                Err(setback) => setback,
+            };
+            let out_of_time = Instant::now() + PAUSE >= deadline;
+            match setback {
+                Setback::NoSuchTopic if out_of_time || started.elapsed() > NEW_TOPIC_GRACE => {
+                    return Err(no_such_topic(topic, &admin.topic_names(deadline).unwrap_or_default()));
+                }
+                Setback::Failed(Code::RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED) => return Err(not_allowed(topic)),
+                Setback::Failed(code) if out_of_time => {
+                    let limit = self.settings.stall_timeout.as_millis();
+                    return Err(Error::outage(format!(
+                        "the brokers did not describe topic \"{topic}\" within {limit} ms"
+                    ))
+                    .detail(admin.trouble().unwrap_or_else(|| ffi::describe(code)))
+                    .hint("Check that every broker is up, at the address it advertises."));
+                }
+                _ => std::thread::sleep(PAUSE),
+            }
+        }
+    }
+}
+
+impl Source for Librdkafka {
+    fn describe(&self, topic: &str) -> Result<TopicLog> {
+        self.patiently(topic, |admin, deadline| {
+            let (topic_id, partitions) = admin.describe_topic(topic, deadline)?;
+            let list = |query| admin.list_offsets(topic, &partitions, query, deadline);
+            // In this order, so that each is at least the one before even while the log moves.
+            let earliest = list(OffsetQuery::Earliest)?;
+            let stable = list(OffsetQuery::StableEnd)?;
+            let high = list(OffsetQuery::HighWatermark)?;
+            let partitions = partitions.iter().map(|partition| PartitionLog {
+                partition: *partition,
+                earliest: earliest[partition].offset,
+                stable_end: stable[partition].offset.max(earliest[partition].offset),
+                high_watermark: high[partition].offset,
+                leader_epoch: stable[partition].leader_epoch,
+            });
+            let partitions = partitions.collect();
+            Ok(TopicLog { name: topic.to_owned(), cluster_id: admin.cluster_id(), topic_id, partitions })
+        })
+    }
+
+    fn find_cuts(&self, topic: &str, positions: &[EpochPosition]) -> Result<Offsets> {
+        cuts::find(&self.settings, topic, positions)
+    }
+
+    fn reader(&self, memory: usize) -> Result<Box<dyn Reader>> {
+        let client = Client::new(&config::for_reading(&self.settings, memory))?;
+        Ok(Box::new(reader::PartitionReader::new(client)))
+    }
+}
+
+fn no_such_topic(topic: &str, names: &[String]) -> Error {
+    let hint = match crate::nearest(topic, names.iter().map(String::as_str).filter(|name| !name.starts_with("__"))) {
+        Some(nearest) => format!("Check TOPIC_NAME; its letter case matters. The nearest topic is \"{nearest}\"."),
+        None => "Check TOPIC_NAME and BOOTSTRAP_SERVERS.".to_owned(),
+    };
+    Error::new(format!("topic \"{topic}\" does not exist")).hint(hint)
+}
+
+fn not_allowed(topic: &str) -> Error {
+    Error::new(format!("the broker denies access to topic \"{topic}\""))
+        .hint("An import needs the Describe and Read rights on its topic.")
+}
