@@ -1,0 +1,27 @@
+"""The benchmark still runs, at a size where its figures mean nothing."""
+
+import os
+import subprocess
+import sys
+
+import pytest
+
+from bench.workloads import WORKLOADS
+from tests.harness.paths import KAFKA_LIBS, REPOSITORY
+
+
+@pytest.mark.slow
+def test_every_workload_is_generated_imported_and_checked(tmp_path):
+    (tmp_path / KAFKA_LIBS.name).symlink_to(KAFKA_LIBS)
+
+    done = subprocess.run(
+        [sys.executable, "-m", "bench", "--records", "1001", "--repeats", "1"],
+        cwd=REPOSITORY,
+        env={**os.environ, "KAFKA_IMPORT_CACHE": str(tmp_path)},
+        capture_output=True,
+        text=True,
+    )
+
+    # The tables are printed only after every workload's rows have passed their check.
+    for workload in WORKLOADS:
+        assert f"| {workload.name} " in done.stdout, done.stderr

@@ -1,0 +1,52 @@
+"""Topics far larger than a client's buffers. Speed is the benchmark's business; these check rows and memory."""
+
+import pytest
+
+from tests.harness.counting import assert_each_record_once
+from tests.harness.measure import measure
+from tests.harness.producer import Record, produce
+from tests.harness.sql import OFFSET_COLUMNS, arguments
+
+DEFAULT_CAP = 1_000_000
+MEMORY_BUDGET_MIB = 256
+
+
+def test_a_backlog_of_small_records_beyond_the_default_cap(world):
+    produce(world.topic, [Record(b"x")] * (DEFAULT_CAP + 7), "lz4")
+    statement = world.import_into("t", RECORD_VALUE_FORMAT="string")
+    scan = f"kafka_import({arguments(world.source())}, RECORD_VALUE_FORMAT = 'string')"
+
+    [capped] = world.program.run(f"CREATE TABLE t (body VARCHAR, {OFFSET_COLUMNS}); {statement}")
+    assert (capped["rows_imported"], capped["lag"]) == (DEFAULT_CAP, 7)
+    assert "CONSUME_ALL_OFFSETS" in capped["note"]
+    world.program.run(statement)
+    assert_each_record_once(world.program, DEFAULT_CAP + 7)
+    # A bare scan has no report in which to say that it was cut short.
+    assert_each_record_once(world.program, DEFAULT_CAP + 7, scan)
+
+
+def test_limit_stops_the_scan(world, backlog):
+    # A scan that went on to the middle of a partition would wait there until the harness gave up.
+    backlog.close_gate()
+
+    rows = world.program.run(f"FROM kafka_import({arguments(world.source())}, STALL_TIMEOUT_MS = 600000) LIMIT 5")
+
+    assert len(rows) == 5
+
+
+@pytest.mark.parametrize(("partitions", "megabytes_each"), [(200, 3), (1, 600)], ids=["200-partitions", "1-partition"])
+def test_memory_is_bounded_after_decompression(world, partitions, megabytes_each):
+    topic = world.new_topic(partitions)
+    # A megabyte of these is some hundred bytes in zstd, so a single fetch can hold a whole partition.
+    padded = b'{"n":1,"padding":"%s"}' % (b"x" * 100_000)
+    records = [Record(padded, partition=each) for each in range(partitions) for _ in range(10 * megabytes_each)]
+    for start in range(0, len(records), 1000):
+        produce(topic, records[start : start + 1000], "zstd")
+    world.program.run(f"CREATE TABLE t (n INTEGER, {OFFSET_COLUMNS})")
+    run = [str(world.program.executable), "run", str(world.database), "-c"]
+
+    idle = measure([*run, "SELECT 1"])
+    importing = measure([*run, f"SET threads = 8; {world.import_into('t', RECORD_VALUE_FORMAT='json')}"])
+
+    assert_each_record_once(world.program, len(records))
+    assert importing.peak_mib - idle.peak_mib < MEMORY_BUDGET_MIB
