@@ -22,6 +22,12 @@ impl Error {
         Self { retryable: true, ..Self::new(fact) }
     }
 
+    pub fn from_panic(payload: &(dyn std::any::Any + Send)) -> Self {
+        let message = payload.downcast_ref::<&str>().copied().or(payload.downcast_ref::<String>().map(String::as_str));
+        Self::new(format!("kafka_import has a bug: {}", message.unwrap_or("it panicked")))
+            .hint("Nothing was stored. Please report it.")
+    }
+
     pub fn detail(self, detail: impl Into<String>) -> Self {
         Self { detail: Some(detail.into()), ..self }
     }

@@ -1,13 +1,19 @@
 //! The engine: properties → offset ranges → records → Arrow batches. It knows nothing of DuckDB's API.
 
 pub mod error;
+pub mod explore;
 pub mod format;
 pub mod formats;
+pub mod import;
 pub mod matching;
+pub mod plan;
 pub mod properties;
 pub mod record;
 pub mod registry;
 pub mod resume;
+pub mod rows;
+pub mod run;
+pub mod scan;
 pub mod source;
 pub mod sql;
 pub mod statement;

@@ -1,1 +1,27 @@
+//! The `kafka_import` DuckDB extension: a thin adapter, and the only place that names `duckdb-neo`.
 
+mod arguments;
+mod arrow;
+mod filters;
+mod guard;
+mod pragmas;
+mod rows;
+mod scan;
+mod step;
+mod types;
+
+use std::sync::Arc;
+
+use duckdb_loadable_macros::duckdb_entrypoint_c_api_v2;
+use duckdb_neo::extension::Extension;
+use kafka_import_core::import::Imports;
+
+#[duckdb_entrypoint_c_api_v2(extension_name = "kafka_import", api_version = "v2.0.0")]
+pub fn entrypoint(extension: &Extension) -> Result<(), Box<dyn std::error::Error>> {
+    let imports = Arc::<Imports>::default();
+    pragmas::register(extension, &imports)?;
+    scan::register(extension, &imports)?;
+    step::register(extension, &imports)?;
+    rows::register(extension, &imports)?;
+    Ok(())
+}

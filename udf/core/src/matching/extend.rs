@@ -23,7 +23,7 @@ impl Matcher {
         let is_undecided = self.wildcards().any(|(_, path)| !shapes.of(path.side).has_record());
         let mut notes = Vec::new();
         let mut unproven = |column: &Column| match offers.last() {
-            _ if is_undecided => Pick::Undecided,
+            Some(offer) if is_undecided && !offer.is_open => Pick::Undecided,
             Some(offer) => {
                 if !offer.is_open {
                     notes.push(format!("column \"{}\" is NULL until records have a field of that name", column.name));

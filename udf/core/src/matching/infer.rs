@@ -62,7 +62,7 @@ fn fields_at(path: &FieldPath, shapes: &Shapes) -> Vec<(String, ColumnType)> {
     fields
 }
 
-fn unused_name(wanted: &str, taken: &mut HashSet<String>) -> String {
+pub fn unused_name(wanted: &str, taken: &mut HashSet<String>) -> String {
     let wanted = if wanted.is_empty() { "unnamed".to_owned() } else { wanted.replace('\0', "_") };
     let mut name = wanted.clone();
     for number in 1.. {

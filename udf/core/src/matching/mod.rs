@@ -5,6 +5,7 @@ mod first;
 mod infer;
 mod shapes;
 
+pub use infer::unused_name;
 use serde::{Deserialize, Serialize};
 pub use shapes::{Shapes, SideShapes};
 
@@ -65,6 +66,7 @@ impl FieldMap {
     }
 }
 
+#[derive(Clone)]
 pub struct Matched {
     pub map: FieldMap,
     /// Whether real records decided it, so that it is worth storing.

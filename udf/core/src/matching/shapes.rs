@@ -38,6 +38,10 @@ impl SideShapes {
         !self.seen.is_empty()
     }
 
+    pub fn has_type(&self) -> bool {
+        self.types().next().is_some()
+    }
+
     fn types(&self) -> impl Iterator<Item = &ColumnType> {
         self.seen.iter().map(|(_, ty)| ty).chain(&self.latest)
     }

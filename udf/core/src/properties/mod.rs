@@ -4,13 +4,15 @@ mod broker;
 mod reference;
 mod settings;
 pub mod table;
+mod topics;
 
 use std::collections::BTreeMap;
 
 pub use broker::BrokerSettings;
 pub use reference::reference_page;
-pub use settings::Settings;
+pub use settings::{OnNewField, Settings};
 use table::{Effect, Group, Kind, Property};
+pub use topics::{Topics, is_internal_topic};
 
 use crate::format::fault::excerpt;
 use crate::{Error, Result};

@@ -1,26 +1,43 @@
 //! Properties as typed settings. Whatever is wrong with them shows here, before any network is used.
 
-use super::{BrokerSettings, Properties};
+use std::collections::BTreeSet;
+
+use super::{BrokerSettings, Properties, Topics};
 use crate::format::TimeOptions;
 use crate::format::fault::excerpt;
 use crate::format::path::{Feed, FieldPath, RecordField, Side, parse_record_fields};
 use crate::matching::MatchColumns;
-use crate::resume::{Bound, OnLoss, ResumeFrom};
+use crate::plan::{OffsetList, Place};
+use crate::resume::{OnLoss, ResumeFrom};
+use crate::scan::RejectLimit;
 use crate::{Error, Result};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum OnNewField {
+    Warn,
+    Fail,
+    Add,
+}
 
 #[derive(Debug, Clone)]
 pub struct Settings {
     pub properties: Properties,
     pub broker: BrokerSettings,
-    pub topic: String,
+    pub topics: Topics,
+    pub partitions: Option<BTreeSet<i32>>,
     /// `None` for the default, which depends on the format and the columns.
     pub record_fields: Option<Vec<RecordField>>,
     pub match_columns: MatchColumns,
+    pub on_new_field: OnNewField,
     pub times: TimeOptions,
     /// `None` unless the user said where.
-    pub start_at: Option<Bound>,
+    pub start_at: Option<Place>,
+    pub last_records: Option<u64>,
+    pub end_at: Option<Place>,
     pub resume_from: ResumeFrom,
     pub on_loss: OnLoss,
+    pub reject_limit: RejectLimit,
+    pub skip_offsets: OffsetList,
 }
 
 impl Settings {
@@ -32,17 +49,29 @@ impl Settings {
             }
             None => None,
         };
+        if properties.given("START_AT").is_some() {
+            properties.refuse(&["LAST_RECORDS"], "an import with START_AT", "Keep one of them.")?;
+        }
+        let place = |name| properties.given(name).map(|text| Place::parse(name, text)).transpose();
         Ok(Self {
             broker: BrokerSettings::new(&properties)?,
-            topic: topic_name(properties.required("TOPIC_NAME")?)?,
+            topics: Topics::new(&properties)?,
+            partitions: properties.given("PARTITIONS").map(partitions).transpose()?,
             record_fields,
             match_columns: match properties.get("MATCH_COLUMNS") {
                 Some("name") => MatchColumns::Name,
                 Some("position") => MatchColumns::Position,
                 _ => MatchColumns::Auto,
             },
+            on_new_field: match properties.get("ON_NEW_FIELD") {
+                Some("fail") => OnNewField::Fail,
+                Some("add") => OnNewField::Add,
+                _ => OnNewField::Warn,
+            },
             times: crate::formats::time_options(&properties)?,
-            start_at: properties.given("START_AT").map(|text| Bound::parse("START_AT", text)).transpose()?,
+            start_at: place("START_AT")?,
+            last_records: properties.count("LAST_RECORDS"),
+            end_at: place("END_AT")?,
             resume_from: match properties.get("RESUME_FROM") {
                 Some("table") => ResumeFrom::Table,
                 Some("checkpoint") => ResumeFrom::Checkpoint,
@@ -53,6 +82,8 @@ impl Settings {
                 Some("latest") => OnLoss::Latest,
                 _ => OnLoss::Stop,
             },
+            reject_limit: RejectLimit::parse(properties.get("REJECT_LIMIT").unwrap_or_default())?,
+            skip_offsets: OffsetList::skipped(properties.given("SKIP_OFFSETS"))?,
             properties,
         })
     }
@@ -64,14 +95,21 @@ impl Settings {
     }
 }
 
-fn topic_name(name: &str) -> Result<String> {
-    const LONGEST: usize = 249;
-    if name.contains(',') {
-        return Err(Error::new("TOPIC_NAME must name a single topic").hint("Run one import for each topic."));
+fn partitions(list: &str) -> Result<BTreeSet<i32>> {
+    const HIGHEST: i32 = 1_000_000;
+    let span = |item: &str| {
+        let (first, last) = item.split_once('-').unwrap_or((item, item));
+        let (first, last): (i32, i32) = (first.trim().parse().ok()?, last.trim().parse().ok()?);
+        (first <= last && last <= HIGHEST).then_some((first, last))
+    };
+    let mut spans = list.split(',').map(span).collect::<Option<Vec<_>>>().ok_or_else(|| {
+        Error::new(format!("PARTITIONS cannot be '{}'", excerpt(list)))
+            .hint("Write numbers and ranges, as in '0,2,5-7'.")
+    })?;
+    spans.sort_unstable();
+    let mut partitions = BTreeSet::new();
+    for (first, last) in spans {
+        partitions.extend(partitions.last().map_or(first, |taken| first.max(taken + 1))..=last);
     }
-    if name.len() > LONGEST || !name.chars().all(|c| c.is_ascii_alphanumeric() || "-._".contains(c)) {
-        return Err(Error::new(format!("TOPIC_NAME '{}' cannot be a topic's name", excerpt(name)))
-            .hint(format!("A topic's name has at most {LONGEST} letters, digits, dots, dashes and underscores.")));
-    }
-    Ok(name.to_owned())
+    Ok(partitions)
 }

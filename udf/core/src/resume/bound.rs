@@ -1,12 +1,12 @@
-//! A place in a topic, as `START_AT` names it.
+//! A start or an end in one topic.
 
-use std::fmt;
+use serde::{Deserialize, Serialize};
 
-use crate::format::fault::excerpt;
 use crate::source::{Offsets, PartitionLog, TopicLog};
 use crate::{Error, Result};
 
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
 pub enum Bound {
     Earliest,
     Latest,
@@ -14,17 +14,6 @@ pub enum Bound {
 }
 
 impl Bound {
-    pub fn parse(property: &str, text: &str) -> Result<Self> {
-        match text.trim().to_ascii_lowercase().as_str() {
-            "earliest" => Ok(Self::Earliest),
-            "latest" => Ok(Self::Latest),
-            _ => parse_offsets(text).map(Self::Offsets).ok_or_else(|| {
-                Error::new(format!("{property} cannot be '{}'", excerpt(text)))
-                    .hint("It must be 'earliest', 'latest', or partitions with offsets, as in '0:42,1:17'.")
-            }),
-        }
-    }
-
     /// `None` for a partition that a list of offsets leaves out.
     pub fn offset_in(&self, log: &PartitionLog) -> Option<i64> {
         match self {
@@ -52,19 +41,6 @@ impl Bound {
     }
 }
 
-impl fmt::Display for Bound {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Earliest => out.write_str("earliest"),
-            Self::Latest => out.write_str("latest"),
-            Self::Offsets(offsets) => {
-                let pairs: Vec<_> = offsets.iter().map(|(partition, offset)| format!("{partition}:{offset}")).collect();
-                out.write_str(&pairs.join(","))
-            }
-        }
-    }
-}
-
 impl TopicLog {
     /// The partition that `property` names.
     pub fn partition(&self, property: &str, partition: i32) -> Result<&PartitionLog> {
@@ -73,17 +49,4 @@ impl TopicLog {
                 .hint(format!("Its partitions are 0 to {}.", self.partitions.len().saturating_sub(1)))
         })
     }
-}
-
-/// `0:42,1:17`, each partition at most once.
-pub fn parse_offsets(text: &str) -> Option<Offsets> {
-    let mut offsets = Offsets::new();
-    for pair in text.split(',') {
-        let (partition, offset) = pair.split_once(':')?;
-        let (partition, offset) = (partition.trim().parse().ok()?, offset.trim().parse().ok()?);
-        if partition < 0 || !(0..i64::MAX).contains(&offset) || offsets.insert(partition, offset).is_some() {
-            return None;
-        }
-    }
-    Some(offsets)
 }

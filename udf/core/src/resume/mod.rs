@@ -7,7 +7,7 @@ mod tests;
 
 use std::collections::BTreeMap;
 
-pub use bound::{Bound, parse_offsets};
+pub use bound::Bound;
 use loss::span;
 pub use loss::{Loss, OnLoss};
 use serde::{Deserialize, Serialize};
@@ -114,7 +114,7 @@ impl Resume<'_> {
         self.own_checkpoints().find(|checkpoint| checkpoint.partition == partition)
     }
 
-    fn own_checkpoints(&self) -> impl Iterator<Item = &Checkpoint> {
+    pub fn own_checkpoints(&self) -> impl Iterator<Item = &Checkpoint> {
         self.history.checkpoints.iter().filter(|checkpoint| checkpoint.is_of(self.topic))
     }
 
@@ -169,7 +169,7 @@ impl Resume<'_> {
                 notes.push(format!("the table has rows of partition {partition}, which the topic does not have"));
             }
         }
-        if let Some(checkpoint) = self.own_checkpoints().find(|checkpoint| !exists(checkpoint.partition)) {
+        if let Some(checkpoint) = self.own_checkpoints().find(|at| !exists(at.partition) && at.next_offset > Some(0)) {
             let loss = Loss::Recreated { position: checkpoint.next_offset.unwrap_or(0) };
             if self.on_loss == OnLoss::Stop && !is_reset {
                 return Err(loss.error(&topic.name, checkpoint.partition));
@@ -205,7 +205,7 @@ impl Resume<'_> {
         let (theirs, ours) =
             (source(&other.topic, &other.cluster_id), source(&self.topic.name, &self.topic.cluster_id));
         Err(Error::new(format!("the offsets in {} belong to {theirs}, not to {ours}", self.history.table)).hint(
-            "Use another table, or RESUME_FROM = 'checkpoint'. To move this table to the new source, run \
+            "Add a kafka_topic column, use another table, or RESUME_FROM = 'checkpoint'. To move this table to the new source, run \
              PRAGMA kafka_reset with its TOPIC_NAME and BOOTSTRAP_SERVERS.",
         ))
     }

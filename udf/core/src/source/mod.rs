@@ -43,7 +43,12 @@ pub struct EpochPosition {
 pub type Offsets = BTreeMap<i32, i64>;
 
 pub trait Source: Send + Sync {
+    fn topic_names(&self) -> Result<Vec<String>>;
+
     fn describe(&self, topic: &str) -> Result<TopicLog>;
+
+    /// For each partition, the first record written at or after `millis`, or else its end.
+    fn offsets_at(&self, topic: &TopicLog, millis: i64) -> Result<Offsets>;
 
     /// For each position that the log has since been cut back from, the offset where old and new log part.
     fn find_cuts(&self, topic: &str, positions: &[EpochPosition]) -> Result<Offsets>;

@@ -8,7 +8,8 @@ use super::position::Position;
 use crate::sql::quote;
 use crate::{Error, Result};
 
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[serde(transparent)]
 pub struct TableName {
     /// One to three parts, without their quotes and in the letter case that was typed.
     pub parts: Vec<String>,

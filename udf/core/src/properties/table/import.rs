@@ -8,14 +8,20 @@ pub const GROUPS: &[Group] = &[
         effect: Effect::Works,
         properties: &[
             text("BOOTSTRAP_SERVERS", "Required. Brokers to start from, as `host:port`, separated by commas."),
-            text("TOPIC_NAME", "Required. The topic to read."),
+            text(
+                "TOPIC_NAME",
+                "The topic to read, or several separated by commas. This or `TOPIC_PATTERN` is required.",
+            ),
+            text("TOPIC_PATTERN", "A regular expression that matches the whole names of the topics to read."),
+            text("PARTITIONS", "The partitions to read, as in `0,2,5-7`. By default all."),
             text(
                 "TABLE_NAME",
-                "The table whose rows and checkpoint say where to resume. By default the `INTO` table; \
-                 required in `kafka_consumer` and `kafka_reset`.",
+                "The table whose rows and checkpoint say where to resume. By default the `INTO` table; required in \
+                 pragmas.",
             ),
-            text("SCHEMA_REGISTRY_URL", "A Confluent-compatible registry. Needed to decode Avro."),
-            flag("DRY_RUN", "Return the import's SQL instead of running it."),
+            flag("CREATE_TABLE", "Makes the table if it is missing, with the columns that `kafka_import` would give."),
+            text("SCHEMA_REGISTRY_URL", "A Confluent-compatible registry. Several URLs are tried in turn."),
+            flag("DRY_RUN", "Returns the import's SQL instead of running it."),
         ],
     },
     Group {
@@ -24,10 +30,12 @@ pub const GROUPS: &[Group] = &[
         properties: &[
             text(
                 "START_AT",
-                "Where a first import, or the one after `kafka_reset`, starts: `earliest`, `latest` or offsets such \
-                 as `0:42,1:17`.",
+                "Where a first import, or the one after `kafka_reset`, starts: `earliest`, `latest`, offsets such as \
+                 `0:42,1:17`, a timestamp, or an interval back from now such as `2 hours`.",
             )
             .or("earliest"),
+            count("LAST_RECORDS", 0, "Starts a first import this many records before the end of each partition."),
+            text("END_AT", "The first place not to read, written like `START_AT`.").or("latest"),
             choice(
                 "RESUME_FROM",
                 &["auto", "table", "checkpoint"],
@@ -52,8 +60,8 @@ pub const GROUPS: &[Group] = &[
             count(
                 "STALL_TIMEOUT_MS",
                 1,
-                "How long to wait without progress before failing. By default 30000, or \
-                 `POLL_TIMEOUT_MS` if that is longer.",
+                "How long to wait without progress before failing. By default 30000, or `POLL_TIMEOUT_MS` if that is \
+                 longer.",
             ),
             count("POLL_TIMEOUT_MS", 0, "Only lengthens the default of `STALL_TIMEOUT_MS`.").or("30000"),
         ],
@@ -69,7 +77,23 @@ pub const GROUPS: &[Group] = &[
             ),
             flag("AS_JSON_DOC", "Makes `value` the default of `RECORD_FIELDS`."),
             choice("MATCH_COLUMNS", &["auto", "name", "position"], "How fields are matched with columns.").or("auto"),
+            choice("ON_NEW_FIELD", &["warn", "fail", "add"], "What a new field without a column leads to.").or("warn"),
             text("COLUMNS", "For `kafka_import`: the result's columns, as in `'id BIGINT, name VARCHAR'`."),
+        ],
+    },
+    Group {
+        title: "Bad records",
+        effect: Effect::Works,
+        properties: &[
+            text(
+                "REJECT_LIMIT",
+                "How many bad records one import may set aside: a count, a percentage such as `0.5%`, or `unlimited`.",
+            )
+            .or("0"),
+            text(
+                "SKIP_OFFSETS",
+                "Records to set aside unread, as in `0:42,1:17-20`. They do not count against the limit.",
+            ),
         ],
     },
 ];

@@ -21,6 +21,8 @@ pub enum OffsetQuery {
     Earliest,
     StableEnd,
     HighWatermark,
+    /// The first record at or after this time; the offset is negative if there is none.
+    At(i64),
 }
 
 pub struct ListedOffset {
@@ -80,6 +82,7 @@ impl Client {
         use rd::rd_kafka_IsolationLevel_t::*;
         let (wanted, isolation) = match query {
             OffsetQuery::Earliest => (-2, RD_KAFKA_ISOLATION_LEVEL_READ_UNCOMMITTED),
+            OffsetQuery::At(millis) => (millis, RD_KAFKA_ISOLATION_LEVEL_READ_COMMITTED),
             OffsetQuery::StableEnd => (-1, RD_KAFKA_ISOLATION_LEVEL_READ_COMMITTED),
             OffsetQuery::HighWatermark => (-1, RD_KAFKA_ISOLATION_LEVEL_READ_UNCOMMITTED),
         };
@@ -103,8 +106,9 @@ impl Client {
                 offsets.insert((*entry).partition, ListedOffset { offset: (*entry).offset, leader_epoch });
             }
         }
-        let complete =
-            partitions.iter().all(|partition| offsets.get(partition).is_some_and(|listed| listed.offset >= 0));
+        let complete = partitions
+            .iter()
+            .all(|partition| offsets.get(partition).is_some_and(|listed| listed.offset >= 0 || wanted >= 0));
         if complete { Ok(offsets) } else { Err(Setback::Failed(Code::RD_KAFKA_RESP_ERR_OFFSET_NOT_AVAILABLE)) }
     }
 

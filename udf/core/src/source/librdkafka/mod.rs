@@ -64,6 +64,29 @@ impl Librdkafka {
 }
 
 impl Source for Librdkafka {
+    fn topic_names(&self) -> Result<Vec<String>> {
+        let admin = lock(&self.admin);
+        let mut names = admin.topic_names(Instant::now() + self.settings.stall_timeout).map_err(|code| {
+            Error::outage("the brokers did not list their topics")
+                .detail(admin.trouble().unwrap_or_else(|| ffi::describe(code)))
+        })?;
+        names.sort();
+        Ok(names)
+    }
+
+    fn offsets_at(&self, topic: &TopicLog, millis: i64) -> Result<Offsets> {
+        let partitions: Vec<i32> = topic.partitions.iter().map(|log| log.partition).collect();
+        // Negative times have meanings of their own.
+        let query = OffsetQuery::At(millis.max(0));
+        let found = self
+            .patiently(&topic.name, |admin, deadline| admin.list_offsets(&topic.name, &partitions, query, deadline))?;
+        let offset = |log: &PartitionLog| match found[&log.partition].offset {
+            ..0 => log.stable_end,
+            offset => offset.clamp(log.earliest, log.stable_end),
+        };
+        Ok(topic.partitions.iter().map(|log| (log.partition, offset(log))).collect())
+    }
+
     fn describe(&self, topic: &str) -> Result<TopicLog> {
         self.patiently(topic, |admin, deadline| {
             let (topic_id, partitions) = admin.describe_topic(topic, deadline)?;

@@ -1,0 +1,52 @@
+//! `kafka_metadata`.
+
+use super::Listing;
+use crate::format::fault::excerpt;
+use crate::plan::{self, OffsetList};
+use crate::properties::{Properties, Settings};
+use crate::resume::{History, TableOffsets};
+use crate::rows::Rows;
+use crate::types::{Column, ColumnType};
+use crate::{Error, Result, source};
+
+pub const LISTING: Listing = Listing {
+    name: "kafka_metadata",
+    description: "A row for each partition of a topic: its offsets and, given STORED_OFFSETS, where to resume.",
+    example: "FROM kafka_metadata(BOOTSTRAP_SERVERS = 'localhost:9092', TOPIC_NAME = 'sales')",
+    columns,
+    fill,
+};
+
+fn columns() -> Vec<Column> {
+    let offsets = ["earliest_offset", "end_offset", "high_watermark", "resume_offset"]
+        .map(|name| Column::new(name, ColumnType::BIGINT));
+    [Column::new("topic", ColumnType::Text), Column::new("partition", ColumnType::INTEGER)]
+        .into_iter()
+        .chain(offsets)
+        .collect()
+}
+
+fn fill(properties: &Properties, rows: &mut Rows) -> Result<()> {
+    properties.refuse(&["TABLE_NAME"], "kafka_metadata", "Give the table's highest offsets in STORED_OFFSETS.")?;
+    let stored = match properties.given("STORED_OFFSETS") {
+        Some(text) => OffsetList::positions(text).ok_or_else(|| {
+            Error::new(format!("STORED_OFFSETS cannot be '{}'", excerpt(text)))
+                .hint("Write partitions with offsets, as in '0:41,1:16'.")
+        })?,
+        None => OffsetList::default(),
+    };
+    let settings = Settings::new(properties.clone())?;
+    let source = source::connect(&settings.broker)?;
+    let names = plan::topic_names(&*source, &settings.topics)?;
+    stored.check_topics("STORED_OFFSETS", &names)?;
+    let offsets = TableOffsets::ByTopic(names.into_iter().map(|name| (name.clone(), stored.in_topic(&name))).collect());
+    for topic in
+        plan::plan(&*source, &settings, &History { offsets, ..History::default() }, &Default::default())?.topics
+    {
+        for plan::PartitionPlan { log, offsets, .. } in topic.partitions {
+            let ends = [log.earliest, log.stable_end, log.high_watermark, offsets.start].map(Into::into);
+            rows.push(&[&[(&topic.log.name).into(), log.partition.into()], &ends[..]].concat())?;
+        }
+    }
+    Ok(())
+}

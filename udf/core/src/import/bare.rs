@@ -1,0 +1,178 @@
+//! `kafka_import` without a table: the columns come from `COLUMNS` or from a sample, and nothing is stored.
+
+use std::ops::RangeInclusive;
+use std::sync::Arc;
+
+use super::Imports;
+use super::layout::Reading;
+use super::scanning::{confirm, plain_work};
+use crate::matching::{Matched, Shapes};
+use crate::plan::{self, Resets};
+use crate::properties::{Properties, Settings};
+use crate::resume::History;
+use crate::scan::Scan;
+use crate::statement::parse_definitions;
+use crate::table::{Bookkept, ReadType};
+use crate::types::Column;
+use crate::{Error, Result, source};
+
+pub struct BareScan {
+    settings: Settings,
+    reading: Reading,
+    /// Where a table would resume, if the rows are to start there.
+    history: History,
+    resets: Resets,
+    pub columns: Vec<Column>,
+    inferred: Option<Matched>,
+}
+
+/// What a query's filters leave of the log.
+#[derive(Debug, Clone)]
+pub struct Narrowing {
+    pub partitions: Vec<RangeInclusive<i64>>,
+    pub offsets: RangeInclusive<i64>,
+}
+
+impl Default for Narrowing {
+    fn default() -> Self {
+        Self { partitions: vec![0..=i64::MAX], offsets: 0..=i64::MAX }
+    }
+}
+
+pub(super) fn check(properties: &Properties) -> Result<(Settings, Reading)> {
+    let hint = "It stores nothing. To fill a table, use IMPORT INTO or PRAGMA kafka_consumer.";
+    properties.refuse(&["TABLE_NAME", "STORED_OFFSETS"], "kafka_import", hint)?;
+    let needs_table = [("CREATE_TABLE", "true"), ("DRY_RUN", "true"), ("ON_NEW_FIELD", "add")];
+    if let Some((name, _)) = needs_table.iter().find(|(name, value)| properties.get(name) == Some(value)) {
+        properties.refuse(&[name], "an import without a table", hint)?;
+    }
+    let settings = Settings::new(properties.clone())?;
+    let reading = Reading::new(&settings, None)?;
+    Ok((settings, reading))
+}
+
+impl BareScan {
+    pub fn bind(properties: &Properties, resumed: Option<(&Imports, &str)>, read_type: ReadType) -> Result<Self> {
+        let (settings, reading) = check(properties)?;
+        let (history, resets) = match resumed {
+            Some((imports, id)) => {
+                imports.with_run(id, |run| Ok((run.history(settings.resume_from), run.stored.resets.clone())))?
+            }
+            None => Default::default(),
+        };
+        let mut scan = Self { settings, reading, history, resets, columns: Vec::new(), inferred: None };
+        match properties.given("COLUMNS") {
+            Some(text) => {
+                for (name, ty) in parse_definitions(text)
+                    .map_err(|error| Error { fact: format!("COLUMNS: {}", error.fact), ..error })?
+                {
+                    if scan.columns.iter().any(|column| column.name.eq_ignore_ascii_case(&name)) {
+                        return Err(Error::new(format!("COLUMNS has \"{name}\" twice")));
+                    }
+                    scan.columns.push(Column::new(name, read_type(&ty)?));
+                }
+                scan.add_bookkept();
+            }
+            None => drop(scan.infer()?),
+        }
+        Ok(scan)
+    }
+
+    /// The columns of a table for the topic, and what feeds them.
+    pub fn columns_for_table(properties: Properties) -> Result<(Vec<Column>, Matched)> {
+        let settings = Settings::new(properties)?;
+        let reading = Reading::new(&settings, None)?;
+        let mut scan = Self {
+            settings,
+            reading,
+            history: History::default(),
+            resets: Resets::new(),
+            columns: Vec::new(),
+            inferred: None,
+        };
+        let shapes = scan.infer()?;
+        let unknown = scan
+            .reading
+            .matcher
+            .items
+            .iter()
+            .filter_map(|item| item.path())
+            .find(|path| !shapes.of(path.side).has_type());
+        if let Some(path) = unknown {
+            return Err(Error::new(format!(
+                "there is no readable {} in the topic yet to take the columns from",
+                path.side.name()
+            ))
+            .hint("Check the format and run it again once there are records, or write the CREATE TABLE yourself."));
+        }
+        // Even if only a registered schema has decided: the columns' names may not lead back to the fields.
+        let matched = scan.inferred.map(|matched| Matched { is_settled: true, ..matched });
+        Ok((scan.columns, matched.expect("infer has set it")))
+    }
+
+    fn infer(&mut self) -> Result<Shapes> {
+        let source = source::connect(&self.settings.broker)?;
+        let plan = plan::plan(&*source, &self.settings, &self.history, &self.resets)?;
+        let mut work = plain_work(&self.settings, &source, &plan, false);
+        if work.jobs.iter().all(|job| job.width() == 0) {
+            let logs = plan.topics.iter().flat_map(|topic| &topic.partitions).map(|partition| partition.log);
+            work.jobs.iter_mut().zip(logs).for_each(|(job, log)| job.offsets = log.earliest..log.stable_end);
+        }
+        // A few bad records at the start must not hide the fields of the good ones behind them.
+        const BAD_IN_SAMPLE: u64 = 100;
+        let shapes = self.reading.shapes(&work.input, &work.jobs, work.bad_allowed().max(BAD_IN_SAMPLE))?;
+        let (columns, matched) = self.reading.matcher.infer(&shapes);
+        (self.columns, self.inferred) = (columns, Some(matched));
+        self.add_bookkept();
+        Ok(shapes)
+    }
+
+    fn add_bookkept(&mut self) {
+        for bookkept in Bookkept::for_topics(self.settings.topics.may_be_several()) {
+            if self.columns.iter().all(|column| Bookkept::named(&column.name) != Some(bookkept)) {
+                self.columns.push(bookkept.column());
+            }
+        }
+    }
+
+    /// Decodes only the columns at `wanted`.
+    pub fn start(self: &Arc<Self>, wanted: &[usize], narrowing: Narrowing, threads: usize) -> Arc<Scan> {
+        let this = self.clone();
+        let wanted: Vec<Column> = wanted.iter().map(|&index| self.columns[index].clone()).collect();
+        Scan::new(threads, move || {
+            let source = source::connect(&this.settings.broker)?;
+            let mut plan = plan::plan(&*source, &this.settings, &this.history, &this.resets)?;
+            let whole = plain_work(&this.settings, &source, &plan, false);
+            let matched = match &this.inferred {
+                Some(matched) => matched.clone(),
+                None => this
+                    .reading
+                    .fit(&this.columns, None, || this.reading.shapes(&whole.input, &whole.jobs, whole.bad_allowed()))?,
+            };
+            for partition in plan.topics.iter_mut().flat_map(|topic| &mut topic.partitions) {
+                let is_wanted =
+                    narrowing.partitions.iter().any(|range| range.contains(&partition.log.partition.into()));
+                // A cap counts from the start, whatever the filter lets through.
+                let start = if whole.cap.is_some() {
+                    partition.offsets.start
+                } else {
+                    partition.offsets.start.max(*narrowing.offsets.start())
+                };
+                let end = if is_wanted {
+                    partition.offsets.end.min(narrowing.offsets.end().saturating_add(1))
+                } else {
+                    start
+                };
+                partition.offsets = start..end.max(start);
+            }
+            let mut work = plain_work(&this.settings, &source, &plan, false);
+            work.layout = this.reading.layout(&wanted, &matched.map, work.fails_on_new_field);
+            Ok(work.finishing(move |outcome| confirm(&*source, &plan, &outcome)))
+        })
+    }
+
+    /// Whether leaving columns undecoded could change which records count as bad and are left out.
+    pub fn needs_every_column(&self) -> bool {
+        self.settings.reject_limit.allowance(u64::MAX) > 0
+    }
+}

@@ -1,0 +1,174 @@
+//! The query generator: a pragma's arguments in, the SQL that stands for it out. It has no side effects.
+
+use super::layout::Reading;
+use super::request::{Kind, Request, to_map};
+use super::{Imports, Output};
+use crate::properties::{Properties, Settings};
+use crate::sql::{fill, quote};
+use crate::statement::{Import, ImportTarget, TableName};
+use crate::{Error, Result};
+
+const BEGIN: &str = include_str!("../sql/begin.sql");
+const CREATE_TABLE: &str = include_str!("../sql/create_table.sql");
+const LOCK: &str = include_str!("../sql/lock.sql");
+const INSERT: &str = include_str!("../sql/insert.sql");
+const STORE: &str = include_str!("../sql/store.sql");
+const REPORT: &str = include_str!("../sql/report.sql");
+const STAGE: &str = include_str!("../sql/stage.sql");
+const RESUME_STAGED: &str = include_str!("../sql/resume_staged.sql");
+const SPOOL_REJECTED: &str = include_str!("../sql/spool_rejected.sql");
+const RESET: &str = include_str!("../sql/reset.sql");
+
+/// Whether the import's DDL depends on its records, so that it takes `kafka_stage` and `kafka_apply`.
+pub fn needs_staging(properties: &Properties) -> bool {
+    properties.get("ON_NEW_FIELD") == Some("add")
+}
+
+/// For a pragma that takes properties.
+pub fn expand(kind: Kind, properties: Properties) -> Result<String> {
+    let table = TableName::parse(properties.required("TABLE_NAME")?).map_err(about_table_name)?;
+    if kind == Kind::Reset {
+        properties.required("START_AT")?;
+    }
+    expand_request(kind, table, None, properties)
+}
+
+/// For `kafka_sql`, and for `kafka_stage` with a statement.
+pub fn expand_statement(kind: Kind, import: Import) -> Result<String> {
+    let properties = Properties::parse(import.properties)?;
+    match import.target {
+        ImportTarget::Table { name, columns } => expand_request(kind, name, columns, properties),
+        _ if kind == Kind::Stage => Err(Error::new("kafka_stage needs a table to import into")),
+        ImportTarget::Rows => select("*", properties),
+        ImportTarget::Definitions(definitions) => {
+            properties.refuse(&["COLUMNS"], "IMPORT INTO (definitions)", "Keep one of them.")?;
+            let names: Vec<_> = definitions.iter().map(|(name, _)| quote::identifier(name)).collect();
+            let columns: Vec<_> =
+                names.iter().zip(&definitions).map(|(name, (_, ty))| format!("{name} {ty}")).collect();
+            select(&names.join(", "), properties.over(Properties::parse([("COLUMNS", columns.join(", "))])?))
+        }
+    }
+}
+
+pub fn expand_apply(imports: &Imports, id: &str) -> Result<String> {
+    imports.with_run(id, |run| {
+        let staged = run
+            .staged
+            .as_ref()
+            .ok_or_else(|| Error::new("that run has not been staged").hint("Run PRAGMA kafka_stage first."))?;
+        let kafka = quote::qualified(&[&run.database, "_kafka"]);
+        let (id, database, into) = (quote::literal(id), quote::literal(&run.database), run.into.sql_name());
+        let report = quote::literal(Output::Report.name());
+        let values = [("run", &*id), ("database", &database), ("kafka", &kafka), ("into", &into), ("report", &report)];
+        let ddl: String = staged.ddl.iter().map(|statement| format!("{statement};\n")).collect();
+        Ok(fill(&[RESUME_STAGED, LOCK].concat(), &values) + &ddl + &fill(&[INSERT, STORE, REPORT].concat(), &values))
+    })
+}
+
+fn expand_request(
+    kind: Kind,
+    into: TableName,
+    column_list: Option<Vec<String>>,
+    properties: Properties,
+) -> Result<String> {
+    properties.refuse(
+        &["COLUMNS", "STORED_OFFSETS"],
+        "an import into a table",
+        "The table gives the columns and the offsets.",
+    )?;
+    let is_dry_run = properties.flag("DRY_RUN");
+    let properties = properties.without(&["DRY_RUN"]);
+    if matches!(kind, Kind::Import | Kind::Stage) {
+        Reading::new(&Settings::new(properties.clone())?, None)?;
+    }
+    let request = request(kind, into, column_list, &properties)?;
+    if kind == Kind::Import && needs_staging(&properties) {
+        let statements = two_statements(&request, &properties);
+        return if is_dry_run {
+            Ok(as_result(&statements))
+        } else {
+            Err(Error::new("ON_NEW_FIELD = 'add' takes two statements, since its DDL depends on the records")
+                .hint(format!("Run:\n{statements}")))
+        };
+    }
+    let creates = if properties.flag("CREATE_TABLE") { CREATE_TABLE } else { "" };
+    let (work, report) = match kind {
+        Kind::Import => ([BEGIN, creates, LOCK, INSERT, STORE].concat(), Some(Output::Report)),
+        Kind::Retry => ([BEGIN, LOCK, SPOOL_REJECTED, INSERT, STORE].concat(), Some(Output::RetryReport)),
+        Kind::Reset => ([BEGIN, RESET, LOCK, STORE].concat(), Some(Output::ResetReport)),
+        Kind::Stage | Kind::Preview => ([BEGIN, STAGE].concat(), None),
+    };
+    let work = fill_request(&work, &request);
+    let report = report.map(|report| fill(REPORT, &[("report", &quote::literal(report.name()))])).unwrap_or_default();
+    // A pragma's statements are one transaction by themselves; printed ones are not.
+    Ok(if is_dry_run { as_result(&format!("BEGIN;\n\n{work}COMMIT;\n{report}")) } else { work + &report })
+}
+
+fn request(kind: Kind, into: TableName, column_list: Option<Vec<String>>, properties: &Properties) -> Result<Request> {
+    let owner = properties.given("TABLE_NAME").map(TableName::parse).transpose().map_err(about_table_name)?;
+    if properties.flag("CREATE_TABLE") && column_list.is_some() {
+        return Err(
+            Error::new("CREATE_TABLE does not go with a list of columns").hint("Choose the fields with RECORD_FIELDS.")
+        );
+    }
+    Ok(Request {
+        kind,
+        owner: owner.unwrap_or_else(|| into.clone()),
+        into,
+        column_list,
+        properties: to_map(properties),
+    })
+}
+
+fn about_table_name(error: Error) -> Error {
+    Error { fact: format!("TABLE_NAME {}", error.fact), ..error }
+}
+
+fn fill_request(template: &str, request: &Request) -> String {
+    let database = request.owner.database().into_iter();
+    let kafka = quote::qualified(&database.chain(["_kafka"]).collect::<Vec<_>>());
+    let names = [&request.into, &request.owner]
+        .map(|name| format!("lower({})", quote::literal(&name.parts[name.parts.len() - 1])));
+    let json = quote::literal(&serde_json::to_string(request).expect("a request is plain data"));
+    let into = quote::qualified(&request.into.parts);
+    fill(template, &[("request", &json), ("names", &names.join(", ")), ("kafka", &kafka), ("into", &into)])
+}
+
+/// An `IMPORT` that returns rows. With `TABLE_NAME`, they are those that the table lacks.
+fn select(columns: &str, properties: Properties) -> Result<String> {
+    let is_dry_run = properties.flag("DRY_RUN");
+    let owner = properties.given("TABLE_NAME").map(TableName::parse).transpose().map_err(about_table_name)?;
+    let properties = properties.without(&["DRY_RUN", "TABLE_NAME"]);
+    super::bare::check(&properties)?;
+    let mut arguments = arguments(&properties);
+    let mut sql = String::new();
+    if let Some(owner) = owner {
+        sql = fill_request(BEGIN, &request(Kind::Preview, owner, None, &properties)?);
+        arguments.push("RUN = getvariable('kafka_run')".to_owned());
+    }
+    sql += &format!("SELECT {columns} FROM kafka_import({});\n", arguments.join(", "));
+    Ok(if is_dry_run { as_result(&sql) } else { sql })
+}
+
+fn arguments(properties: &Properties) -> Vec<String> {
+    // Quoted, since COLUMNS is a keyword.
+    let name = |name| if name == "COLUMNS" { quote::identifier(name) } else { name.to_owned() };
+    properties.pairs().map(|(property, value)| format!("{} = {}", name(property), quote::literal(value))).collect()
+}
+
+fn two_statements(request: &Request, properties: &Properties) -> String {
+    let arguments =
+        if request.into == request.owner && request.column_list.is_none() && properties.given("TABLE_NAME").is_some() {
+            arguments(properties).join(", ")
+        } else {
+            let names = request.column_list.iter().flatten().map(|name| quote::identifier(name)).collect::<Vec<_>>();
+            let list = if names.is_empty() { String::new() } else { format!(" ({})", names.join(", ")) };
+            let (into, with) = (quote::qualified(&request.into.parts), arguments(properties).join(" "));
+            quote::literal(&format!("IMPORT INTO {into}{list} FROM SCRIPT KAFKA_CONSUMER WITH {with}"))
+        };
+    format!("PRAGMA kafka_stage({arguments});\nPRAGMA kafka_apply(RUN = getvariable('kafka_run'));")
+}
+
+fn as_result(sql: &str) -> String {
+    format!("SELECT {} AS sql", quote::literal(sql))
+}

@@ -1,0 +1,109 @@
+//! From settings and columns to the layout of a row: the formats, the sample and the matching.
+
+use std::sync::Arc;
+
+use crate::format::path::{Feed, FieldPath, RecordField, Side};
+use crate::format::selection::FieldHistory;
+use crate::format::{Fields, Format, RowLayout, TimeOptions};
+use crate::matching::{FieldMap, Matched, Matcher, Shapes, Terms};
+use crate::properties::Settings;
+use crate::scan::{Input, Job, sample};
+use crate::table::Bookkept;
+use crate::types::Column;
+use crate::{Error, Result, formats, registry};
+
+/// How an import reads its records.
+pub struct Reading {
+    pub matcher: Matcher,
+    /// Only the sides that are selected.
+    formats: Vec<(Side, Arc<dyn Format>)>,
+    times: TimeOptions,
+}
+
+impl Reading {
+    /// Uses no network.
+    pub fn new(settings: &Settings, column_list: Option<&[String]>) -> Result<Self> {
+        let properties = &settings.properties;
+        let is_selected = |side| match &settings.record_fields {
+            Some(items) => items.iter().filter_map(RecordField::path).any(|path| path.side == side),
+            None => side == Side::Value,
+        };
+        let registry = registry::open(properties, settings.broker.stall_timeout)?;
+        let sides = [Side::Key, Side::Value].into_iter().filter(|&side| is_selected(side));
+        let formats = sides.map(|side| Ok((side, formats::open(properties, side, registry.as_ref())?)));
+        let formats = formats.collect::<Result<Vec<_>>>()?;
+        let fields = |wanted| {
+            formats.iter().find(|(side, _)| *side == wanted).map_or(Fields::None, |(_, format)| format.fields())
+        };
+
+        let value = FieldPath::whole(Side::Value);
+        let items = settings.record_fields.clone().unwrap_or_else(|| match fields(Side::Value) {
+            Fields::None => vec![RecordField::Named(Feed::Field(value))],
+            _ => vec![RecordField::Wildcard(value)],
+        });
+        for item in &items {
+            let shown = match item {
+                RecordField::Wildcard(path) => format!("{path}.*"),
+                RecordField::Named(Feed::Field(path)) if !path.segments.is_empty() => path.to_string(),
+                RecordField::Named(_) => continue,
+            };
+            if let Some(side) = item.path().map(|path| path.side).filter(|&side| fields(side) == Fields::None) {
+                let (name, format) = (side.name(), formats::name(properties, side));
+                return Err(Error::new(format!(
+                    "RECORD_FIELDS has {shown}, but a {name} in format {format} has no fields"
+                ))
+                .hint(format!("Select {name} whole, or set RECORD_{}_FORMAT.", name.to_uppercase())));
+            }
+        }
+        let text = settings.record_fields.as_ref().map(|_| properties.given("RECORD_FIELDS").unwrap_or("value"));
+        let terms = Terms {
+            record_fields: text.map(|text| text.split(',').map(str::trim).collect::<Vec<_>>().join(",")),
+            match_columns: settings.match_columns,
+            column_list: column_list.map(|names| names.iter().map(|name| name.to_ascii_lowercase()).collect()),
+        };
+        let matcher = Matcher { terms, items, key: fields(Side::Key), value: fields(Side::Value) };
+        Ok(Self { matcher, formats, times: settings.times.clone() })
+    }
+
+    pub fn shapes(&self, input: &Input, jobs: &[Job], bad_allowed: u64) -> Result<Shapes> {
+        sample::shapes(input, jobs, &self.formats, bad_allowed)
+    }
+
+    /// Takes a sample only if the stored map leaves something open.
+    pub fn fit(
+        &self,
+        columns: &[Column],
+        stored: Option<&FieldMap>,
+        shapes: impl FnOnce() -> Result<Shapes>,
+    ) -> Result<Matched> {
+        let data: Vec<Column> =
+            columns.iter().filter(|column| Bookkept::named(&column.name).is_none()).cloned().collect();
+        match self.matcher.reuse(&data, stored) {
+            Some(matched) => Ok(matched),
+            None => self.matcher.fit(&data, stored, &shapes()?),
+        }
+    }
+
+    pub fn feed(&self, column: &Column, map: &FieldMap) -> Feed {
+        match Bookkept::named(&column.name) {
+            Some(bookkept) => bookkept.feed(),
+            None => map.pick(&column.name).map_or(Feed::Nothing, |pick| self.matcher.feed(pick)),
+        }
+    }
+
+    /// `columns` may be only some of those in the map. With `reads_all`, a side is read even if none of them needs it.
+    pub fn layout(&self, columns: &[Column], map: &FieldMap, reads_all: bool) -> Arc<RowLayout> {
+        let fed: Vec<_> = columns.iter().map(|column| (column.clone(), self.feed(column, map))).collect();
+        let mut wildcards = self.matcher.wildcard_paths(map);
+        wildcards.retain(|wildcard| {
+            reads_all || fed.iter().any(|(_, feed)| matches!(feed, Feed::Field(path) if path.side == wildcard.side))
+        });
+        // A field that has a column is never new, even where that column is not asked for.
+        let mut history = FieldHistory::clone(&map.history);
+        history.known.extend(map.columns.iter().filter_map(|(_, pick)| match self.matcher.feed(pick) {
+            Feed::Field(path) => Some(path.to_string()),
+            _ => None,
+        }));
+        Arc::new(RowLayout::new(fed, &self.formats, &wildcards, &history, self.times.clone()))
+    }
+}

@@ -1,0 +1,183 @@
+//! `kafka_run_rows`: what a run gives the statements that store it and report on it.
+
+use std::sync::Arc;
+
+use super::results::{Line, Results};
+use super::{Imports, Run, out_of_order};
+use crate::rows::{Batches, Cell, Rows};
+use crate::run::Spool;
+use crate::table::FORMAT_VERSION;
+use crate::types::{Column, ColumnType};
+use crate::{Error, Result};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Output {
+    Lock,
+    Ranges,
+    Rejected,
+    Checkpoints,
+    State,
+    Report,
+    RetryReport,
+    ResetReport,
+}
+
+const NAMES: [(Output, &str); 8] = [
+    (Output::Lock, "lock"),
+    (Output::Ranges, "ranges"),
+    (Output::Rejected, "rejected"),
+    (Output::Checkpoints, "checkpoints"),
+    (Output::State, "state"),
+    (Output::Report, "report"),
+    (Output::RetryReport, "retry report"),
+    (Output::ResetReport, "reset report"),
+];
+
+impl Output {
+    pub fn named(name: &str) -> Result<Self> {
+        let found = NAMES.iter().find(|(_, known)| *known == name);
+        found
+            .map(|(output, _)| *output)
+            .ok_or_else(|| Error::new("kafka_run_rows is for generated SQL, and has no such rows"))
+    }
+
+    pub fn name(self) -> &'static str {
+        NAMES.iter().find(|(output, _)| *output == self).map_or("", |(_, name)| name)
+    }
+
+    pub fn columns(self) -> Vec<Column> {
+        let names = match self {
+            Self::Lock => "table_schema table_name format_version last_run",
+            Self::Ranges => "table_schema table_name topic topic_id partition first_offset next_offset",
+            Self::Rejected => {
+                "table_schema table_name kafka_topic topic_id kafka_partition kafka_offset field error key value headers timestamp_ms"
+            }
+            Self::Checkpoints => {
+                "table_schema table_name cluster_id topic topic_id partition next_offset leader_epoch table_offset"
+            }
+            Self::State => "table_schema table_name had_rows statement field_map resets",
+            Self::Report => "topic partition rows_imported rows_rejected first_offset next_offset lag note",
+            Self::RetryReport => "topic partition rows_imported rows_rejected note",
+            Self::ResetReport => "topic partition next_offset",
+        };
+        names.split(' ').map(|name| Column::new(name, type_of(name))).collect()
+    }
+
+    fn is_report(self) -> bool {
+        matches!(self, Self::Report | Self::RetryReport | Self::ResetReport)
+    }
+}
+
+fn type_of(column: &str) -> ColumnType {
+    match column {
+        "partition" | "kafka_partition" | "leader_epoch" | "format_version" => ColumnType::INTEGER,
+        "lag" | "timestamp_ms" | "rows_imported" | "rows_rejected" => ColumnType::BIGINT,
+        _ if column.ends_with("_offset") => ColumnType::BIGINT,
+        "had_rows" => ColumnType::Boolean,
+        "key" | "value" => ColumnType::Blob,
+        "headers" => ColumnType::list(ColumnType::Struct(
+            ["name", "value"].map(|name| (name.to_owned(), ColumnType::Blob)).into(),
+        )),
+        _ => ColumnType::Text,
+    }
+}
+
+impl Imports {
+    /// The report is the last thing that a run gives.
+    pub fn rows(&self, id: &str, output: Output) -> Result<Batches> {
+        let batches = self.with_run(id, |run| run.rows(output));
+        if output.is_report() {
+            self.0.remove(id);
+        }
+        batches
+    }
+}
+
+impl Run {
+    fn rows(&self, output: Output) -> Result<Batches> {
+        let mut rows = Rows::new(&output.columns());
+        let (schema, table): (Cell, Cell) = (self.owner.bookkeeping_schema().into(), (&self.owner.name).into());
+        if output == Output::Lock {
+            rows.push(&[schema, table, FORMAT_VERSION.into(), (&self.id).into()])?;
+            return rows.finish();
+        }
+        let Results { stored, lines, rejected } = self.results.as_ref().ok_or_else(out_of_order)?;
+        match output {
+            Output::Rejected => {
+                return Ok(rejected_rows(
+                    rejected.clone(),
+                    [self.owner.bookkeeping_schema(), &self.owner.name].map(str::to_owned),
+                ));
+            }
+            Output::Checkpoints => stored.checkpoints.iter().try_for_each(|at| {
+                let (cluster, topic_id) = (at.cluster_id.as_ref().into(), at.topic_id.as_ref().into());
+                let (next, epoch, highest) = (at.next_offset.into(), at.leader_epoch.into(), at.table_offset.into());
+                rows.push(&[
+                    schema,
+                    table,
+                    cluster,
+                    (&at.topic).into(),
+                    topic_id,
+                    at.partition.into(),
+                    next,
+                    epoch,
+                    highest,
+                ])
+            }),
+            Output::State => {
+                let (statement, resets) = (json(&stored.statement), json(&stored.resets));
+                let map = stored.field_map.as_ref().map(json);
+                rows.push(&[
+                    schema,
+                    table,
+                    stored.had_rows.into(),
+                    (&statement).into(),
+                    map.as_ref().into(),
+                    (&resets).into(),
+                ])
+            }
+            _ => lines.iter().try_for_each(|line| push_line(&mut rows, output, line, [schema, table])),
+        }?;
+        rows.finish()
+    }
+}
+
+fn json(value: &impl serde::Serialize) -> String {
+    serde_json::to_string(value).expect("bookkeeping is plain data")
+}
+
+fn push_line(rows: &mut Rows, output: Output, line: &Line, [schema, table]: [Cell; 2]) -> Result<()> {
+    let note = Some(line.notes.join("; ")).filter(|note| !note.is_empty());
+    let (topic, partition, note) = ((&line.id.topic).into(), line.id.partition.into(), note.as_ref().into());
+    let (imported, rejected) = (line.rows.into(), line.rejected.into());
+    let (first, next) = (line.offsets.start.into(), line.offsets.end.into());
+    match output {
+        Output::Ranges => rows.push(&[schema, table, topic, line.id.topic_id.as_ref().into(), partition, first, next]),
+        Output::RetryReport => rows.push(&[topic, partition, imported, rejected, note]),
+        Output::ResetReport => rows.push(&[topic, partition, next]),
+        _ => rows.push(&[topic, partition, imported, rejected, first, next, line.lag.into(), note]),
+    }
+}
+
+fn rejected_rows(spool: Arc<Spool>, [schema, table]: [String; 2]) -> Batches {
+    let mut readers: Vec<_> = spool.partitions().into_iter().rev().map(|(id, _)| (spool.reader(&id), id)).collect();
+    let mut rows = Rows::new(&Output::Rejected.columns());
+    let mut next_batch = move || {
+        if readers.is_empty() {
+            return Ok(None);
+        }
+        while let (Some((reader, id)), false) = (readers.last_mut(), rows.is_full()) {
+            let Some((record, reason)) = reader.advance()? else {
+                readers.pop();
+                continue;
+            };
+            let place = [(&id.topic).into(), id.topic_id.as_ref().into(), id.partition.into(), record.offset.into()];
+            let why = [Some(reason.field).filter(|field| !field.is_empty()).into(), reason.error.into()];
+            let bytes =
+                [record.key.into(), record.value.into(), Cell::Headers(record.headers), record.timestamp.into()];
+            rows.push(&[&[(&schema).into(), (&table).into()], &place[..], &why, &bytes].concat())?;
+        }
+        rows.take().map(Some)
+    };
+    Box::new(std::iter::from_fn(move || next_batch().transpose()))
+}

@@ -1,0 +1,54 @@
+//! What a pragma was asked to do. It travels in the generated SQL, so it holds no secret.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::Result;
+use crate::properties::Properties;
+use crate::statement::TableName;
+use crate::table::Statement;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Kind {
+    Import,
+    Stage,
+    /// Returns the rows that an import into the table would take, and stores nothing.
+    Preview,
+    Reset,
+    Retry,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Request {
+    pub kind: Kind,
+    pub into: TableName,
+    pub owner: TableName,
+    pub column_list: Option<Vec<String>>,
+    pub properties: BTreeMap<String, String>,
+}
+
+/// What made sense for one import only, or would be refused beside another start.
+const NOT_REUSED: &[&str] = &["START_AT", "END_AT", "LAST_RECORDS", "PARTITIONS", "SKIP_OFFSETS", "CREATE_TABLE"];
+
+impl Request {
+    pub fn own_properties(&self) -> Result<Properties> {
+        Properties::parse(&self.properties)
+    }
+
+    /// A reset or a retry takes what it does not say from the table's last import.
+    pub fn properties_over(&self, last: &Statement) -> Result<Properties> {
+        let own = self.own_properties()?;
+        if !matches!(self.kind, Kind::Reset | Kind::Retry) {
+            return Ok(own);
+        }
+        let names_topics = own.given("TOPIC_NAME").or(own.given("TOPIC_PATTERN")).is_some();
+        let last = Properties::parse(&last.properties)?.without(NOT_REUSED);
+        Ok(own.over(last.without(if names_topics { &["TOPIC_NAME", "TOPIC_PATTERN"] } else { &[] })))
+    }
+}
+
+pub fn to_map(properties: &Properties) -> BTreeMap<String, String> {
+    properties.pairs().map(|(name, value)| (name.to_owned(), value.to_owned())).collect()
+}

@@ -1,0 +1,92 @@
+//! What an import leads to: the state to store, and the report.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use super::Run;
+use crate::Result;
+use crate::format::NewFields;
+use crate::format::fault::excerpt;
+use crate::matching::Matched;
+use crate::plan::Plan;
+use crate::resume::ResumeFrom;
+use crate::run::{PartitionId, Spool};
+use crate::scan::Outcome;
+use crate::table::{Statement, Stored};
+
+pub struct Results {
+    pub stored: Stored,
+    pub lines: Vec<Line>,
+    pub rejected: Arc<Spool>,
+}
+
+/// One partition's row of the report.
+pub struct Line {
+    pub id: PartitionId,
+    pub rows: u64,
+    pub rejected: u64,
+    /// From the first offset to the next.
+    pub offsets: Range<i64>,
+    pub lag: i64,
+    pub notes: Vec<String>,
+}
+
+impl Run {
+    pub(super) fn keep_results(
+        &mut self,
+        plan: &Plan,
+        outcome: Outcome,
+        matched: Matched,
+        rejected: Arc<Spool>,
+    ) -> Result<()> {
+        let rows_count = self.probe.counts(&self.into);
+        let (mut lines, mut checkpoints) = (Vec::new(), plan.other_checkpoints.clone());
+        let partitions =
+            plan.topics.iter().flat_map(|topic| topic.partitions.iter().map(move |partition| (&topic.log, partition)));
+        for (((topic, partition), job), tally) in partitions.zip(super::scanning::jobs(plan)).zip(outcome.tallies) {
+            let table_offset = partition.table_offset.max(tally.highest_row.filter(|_| rows_count));
+            checkpoints.push(topic.checkpoint(job.id.partition, Some(tally.next_offset), table_offset));
+            let capped = "MAX_RECORDS_PER_RUN was reached; run the import again, or set CONSUME_ALL_OFFSETS = 'true', to catch up";
+            lines.push(Line {
+                id: job.id,
+                rows: tally.rows,
+                rejected: tally.rejected,
+                offsets: partition.offsets.start..tally.next_offset,
+                lag: (partition.log.high_watermark - tally.next_offset).max(0),
+                notes: partition
+                    .notes
+                    .iter()
+                    .cloned()
+                    .chain(tally.notes)
+                    .chain(tally.was_capped.then(|| capped.to_owned()))
+                    .collect(),
+            });
+        }
+        let mut stored = self.state_after(&mut lines, matched, &outcome.new_fields)?;
+        stored.resets.retain(|name, _| plan.topics.iter().all(|topic| topic.log.name != *name));
+        stored.statement =
+            Statement { properties: self.request.properties.clone(), column_list: self.request.column_list.clone() };
+        self.results = Some(Results { stored: Stored { checkpoints, ..stored }, lines, rejected });
+        Ok(())
+    }
+
+    /// The stored state once `lines` are in the table. Notes on the import as a whole go to the first line.
+    pub(super) fn state_after(&self, lines: &mut [Line], matched: Matched, new_fields: &NewFields) -> Result<Stored> {
+        let has_rows = self.probe.has_rows || lines.iter().any(|line| line.rows > 0);
+        if let Some(first) = lines.first_mut() {
+            first.notes.extend(matched.notes.into_iter().chain(new_fields_note(new_fields)));
+        }
+        let keeps_map = self.probe.has_rows || self.settings()?.resume_from == ResumeFrom::Checkpoint;
+        let earlier = self.stored.field_map.clone().filter(|_| keeps_map);
+        let field_map = if matched.is_settled { Some(matched.map) } else { earlier };
+        Ok(Stored { had_rows: has_rows, field_map, ..self.stored.clone() })
+    }
+}
+
+fn new_fields_note(new_fields: &NewFields) -> Option<String> {
+    const SHOWN: usize = 10;
+    let mut paths: Vec<_> = new_fields.0.keys().take(SHOWN).map(|path| excerpt(path)).collect();
+    paths.extend((new_fields.0.len() > SHOWN).then(|| "and more".to_owned()));
+    (!paths.is_empty())
+        .then(|| format!("new fields without a column were left out: {} (see ON_NEW_FIELD)", paths.join(", ")))
+}

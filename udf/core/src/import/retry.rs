@@ -1,0 +1,97 @@
+//! `kafka_retry_rejected`: imports the rejected records that now fit, from their stored bytes.
+
+use std::sync::Arc;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use serde::Deserialize;
+
+use super::layout::Reading;
+use super::results::{Line, Results};
+use super::{Imports, Run, out_of_order};
+use crate::matching::Matched;
+use crate::properties::OnNewField;
+use crate::record::OwnedRecord;
+use crate::run::{PartitionId, Reason, Spool};
+use crate::scan::{Input, Job, Outcome, Work};
+use crate::{Error, Result};
+
+/// A row of `spool_rejected.sql`.
+#[derive(Deserialize)]
+struct Rejected {
+    topic: String,
+    topic_id: Option<String>,
+    partition: i32,
+    offset: i64,
+    timestamp: Option<i64>,
+    key: Option<String>,
+    value: Option<String>,
+    headers: Option<Vec<(String, Option<String>)>>,
+}
+
+impl Run {
+    pub(super) fn spool_rejected(&self, row: &str) -> Result<()> {
+        let row: Rejected = serde_json::from_str(row)
+            .map_err(|error| Error::new("a row of _kafka.rejected is damaged").detail(error.to_string()))?;
+        let id = PartitionId { topic: row.topic, topic_id: row.topic_id, partition: row.partition };
+        // An import will get to that record again, and it must not arrive twice.
+        let lies_ahead = self.stored.checkpoints.iter().any(|at| {
+            (&at.topic, &at.topic_id, at.partition) == (&id.topic, &id.topic_id, id.partition)
+                && at.next_offset <= Some(row.offset)
+        });
+        if lies_ahead {
+            return Ok(());
+        }
+        let bytes = |text: String| BASE64_STANDARD.decode(text).map_err(|_| out_of_order());
+        let optional = |text: Option<String>| text.map(bytes).transpose();
+        let headers = row.headers.into_iter().flatten().map(|(name, value)| Ok((bytes(name)?, optional(value)?)));
+        let record = OwnedRecord {
+            offset: row.offset,
+            timestamp: row.timestamp,
+            key: optional(row.key)?,
+            value: optional(row.value)?,
+            headers: headers.collect::<Result<_>>()?,
+        };
+        let mut writer = self.spool.writer(&id);
+        writer.push(&record.borrow(), Reason::default())?;
+        writer.flush()
+    }
+
+    pub(super) fn retry_work(&self, imports: Arc<Imports>) -> Result<Work> {
+        let table = self.owner.shown();
+        if self.stored.statement.properties.is_empty() {
+            return Err(Error::new(format!("nothing has been imported into {table}, so nothing was rejected")));
+        }
+        let settings = self.settings()?;
+        if self.history(settings.resume_from).checkpoints.is_empty() {
+            return Err(Error::new(format!("{table} was emptied or replaced since its last import"))
+                .hint("Run the import: it starts again, and reads the rejected records too."));
+        }
+        let reading = Reading::new(&settings, self.request.column_list.as_deref())?;
+        let jobs: Vec<_> = self.spool.partitions().into_iter().map(|(id, offsets)| Job { id, offsets }).collect();
+        let rejected = Arc::<Spool>::default();
+        let mut work = Work::new(Input::Spool(self.spool.clone()), jobs.clone());
+        let matched = self.fit(&reading, &settings, &work)?;
+        work.layout = reading.layout(&self.columns, &matched.map, true);
+        work.fails_on_new_field = settings.on_new_field == OnNewField::Fail;
+        work.rejected = Some(rejected.clone());
+        let id = self.id.clone();
+        Ok(work
+            .finishing(move |outcome| imports.with_run(&id, |run| run.keep_retried(jobs, outcome, matched, rejected))))
+    }
+
+    fn keep_retried(&mut self, jobs: Vec<Job>, outcome: Outcome, matched: Matched, rejected: Arc<Spool>) -> Result<()> {
+        let mut checkpoints = self.stored.checkpoints.clone();
+        let mut lines = Vec::new();
+        for (Job { id, offsets }, tally) in jobs.into_iter().zip(outcome.tallies) {
+            // Otherwise the table would seem to be ahead of its checkpoint.
+            for at in checkpoints.iter_mut().filter(|at| at.topic == id.topic && at.partition == id.partition) {
+                at.table_offset = at.table_offset.max(tally.highest_row.filter(|_| self.probe.counts(&self.into)));
+            }
+            lines.push(Line { id, rows: tally.rows, rejected: tally.rejected, offsets, lag: 0, notes: Vec::new() });
+        }
+        let mut stored = self.state_after(&mut lines, matched, &outcome.new_fields)?;
+        stored.checkpoints = checkpoints;
+        self.results = Some(Results { stored, lines, rejected });
+        Ok(())
+    }
+}

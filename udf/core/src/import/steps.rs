@@ -1,0 +1,147 @@
+//! `kafka_step`: takes the answer to one query into a run, and gives the next query.
+
+use std::sync::Arc;
+
+use super::request::{Kind, Request};
+use super::{BareScan, Imports, Phase, Run, out_of_order};
+use crate::sql::{fill, quote};
+use crate::table::{Catalog, Probe, ReadType, Stored};
+use crate::{Error, Result, lock};
+
+/// For a step that needs no answer.
+const NOTHING_TO_ASK: &str = "SELECT ''";
+const NOTHING_STORED: &str = "SELECT '{}'";
+
+impl Imports {
+    pub fn step(&self, step: &str, id: Option<&str>, answer: &str, read_type: ReadType) -> Result<String> {
+        if step == "begin" {
+            return self.begin(id, answer);
+        }
+        let id = id.ok_or_else(out_of_order)?;
+        if step == "catalog" {
+            return self.find_tables(id, answer, read_type);
+        }
+        self.with_run(id, |run| match step {
+            "stored" => run.take_stored(answer, read_type),
+            "offsets" => {
+                run.probe.take_answer(answer)?;
+                Ok(run.probe.second_query(&run.stored.checkpoints).unwrap_or_else(|| NOTHING_TO_ASK.to_owned()))
+            }
+            "other offsets" if answer.is_empty() => Ok(String::new()),
+            "other offsets" => run.probe.take_answer(answer).map(|()| String::new()),
+            "definition" => Ok(run.definition()),
+            "reset" => run.reset().map(|()| String::new()),
+            "rejected record" => run.spool_rejected(answer).map(|()| String::new()),
+            "stored again" => Ok(run.stored_query(answer != "0")),
+            "unmoved" => run.check_unmoved(answer).map(|()| String::new()),
+            _ => Err(Error::new("kafka_step is for generated SQL, and has no such step")),
+        })
+    }
+
+    fn begin(&self, previous: Option<&str>, request: &str) -> Result<String> {
+        let request: Request = serde_json::from_str(request).map_err(|_| out_of_order())?;
+        previous.inspect(|id| self.0.remove(id));
+        let id = uuid::Uuid::new_v4().to_string();
+        self.0.add(&id, Phase::Asked(request));
+        Ok(id)
+    }
+
+    fn find_tables(&self, id: &str, catalog: &str, read_type: ReadType) -> Result<String> {
+        let phase = self.0.get(id)?;
+        let mut phase = lock(&phase);
+        let Phase::Asked(request) = &*phase else { return Err(out_of_order()) };
+        let catalog: Catalog =
+            serde_json::from_str(catalog).map_err(|error| out_of_order().detail(error.to_string()))?;
+        let run = Run::new(id, request.clone(), &catalog, read_type)?;
+        let query = run.stored_query(catalog.has_bookkeeping(&run.database));
+        *phase = Phase::Running(Box::new(run));
+        Ok(query)
+    }
+}
+
+impl Run {
+    fn new(id: &str, request: Request, catalog: &Catalog, read_type: ReadType) -> Result<Self> {
+        let properties = request.own_properties()?;
+        let creates = properties.flag("CREATE_TABLE") && matches!(request.kind, Kind::Import | Kind::Stage);
+        let (mut columns, mut inferred) = (Vec::new(), None);
+        let into = match catalog.find(&request.into) {
+            Some(table)
+                if creates && !table.sql_name().eq_ignore_ascii_case(&catalog.place_for(&request.into)?.sql_name()) =>
+            {
+                return Err(Error::new(format!("CREATE_TABLE would make a second table beside {}", table.sql_name()))
+                    .hint("Leave CREATE_TABLE out, or write the table's full name."));
+            }
+            Some(table) => table,
+            None if creates => {
+                let mut table = catalog.place_for(&request.into)?;
+                let matched;
+                (columns, matched) = BareScan::columns_for_table(properties)?;
+                table.define(&columns);
+                inferred = Some(matched);
+                table
+            }
+            None => return Err(catalog.missing(&request.into)),
+        };
+        let is_into = |table: &crate::table::Table| table.sql_name().eq_ignore_ascii_case(&into.sql_name());
+        let owner = match catalog.find(&request.owner) {
+            Some(table) => table,
+            None if catalog.place_for(&request.owner).is_ok_and(|place| is_into(&place)) => into.clone(),
+            None => return Err(catalog.missing(&request.owner)),
+        };
+        let database = catalog.bookkeeping_database(&request.owner).to_owned();
+        for table in [&owner, &into] {
+            catalog.check_database(table, &database)?;
+            table.check_offset_columns(read_type)?;
+        }
+        Ok(Self {
+            id: id.to_owned(),
+            probe: Probe::new(&owner, Some(&into)),
+            request,
+            owner,
+            database,
+            into,
+            columns,
+            inferred,
+            stored: Stored::default(),
+            spool: Arc::default(),
+            staged: None,
+            results: None,
+        })
+    }
+
+    fn stored_query(&self, has_bookkeeping: bool) -> String {
+        if !has_bookkeeping {
+            return NOTHING_STORED.to_owned();
+        }
+        let kafka = quote::qualified(&[&self.database, "_kafka"]);
+        let (schema, name) = (quote::literal(self.owner.bookkeeping_schema()), quote::literal(&self.owner.name));
+        fill(include_str!("../sql/stored.sql"), &[("kafka", &kafka), ("schema", &schema), ("name", &name)])
+    }
+
+    fn take_stored(&mut self, answer: &str, read_type: ReadType) -> Result<String> {
+        self.stored = Stored::parse(answer, &self.owner.shown())?;
+        if self.request.kind == Kind::Retry {
+            self.request.column_list.clone_from(&self.stored.statement.column_list);
+        }
+        if self.into.exists && !matches!(self.request.kind, Kind::Reset | Kind::Preview) {
+            self.columns = self.into.filled(self.request.column_list.as_deref(), read_type)?;
+        }
+        Ok(self.probe.first_query(&self.stored.checkpoints))
+    }
+
+    /// A query without rows that has the new table's columns.
+    fn definition(&self) -> String {
+        let columns = self.columns.iter().filter(|_| !self.into.exists);
+        let columns: Vec<_> =
+            columns.map(|column| format!("NULL::{} AS {}", column.ty, quote::identifier(&column.name))).collect();
+        if columns.is_empty() { NOTHING_TO_ASK.to_owned() } else { format!("SELECT {} LIMIT 0", columns.join(", ")) }
+    }
+
+    fn check_unmoved(&self, answer: &str) -> Result<()> {
+        if Stored::parse(answer, &self.owner.shown())?.last_run == self.stored.last_run {
+            return Ok(());
+        }
+        Err(Error::outage(format!("the checkpoint of {} has moved since kafka_stage read it", self.owner.shown()))
+            .hint("Another import came in between. Run kafka_stage again."))
+    }
+}

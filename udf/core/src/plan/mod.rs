@@ -1,0 +1,226 @@
+//! Asks the brokers what `resume` needs to know, and fixes the range that each partition is read over.
+
+mod last_records;
+mod offsets;
+mod place;
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use jiff::Timestamp;
+pub use offsets::OffsetList;
+pub use place::Place;
+use serde::{Deserialize, Serialize};
+
+use crate::properties::{Settings, Topics, is_internal_topic};
+use crate::resume::{Bound, Checkpoint, History, Resume, TableOffsets};
+use crate::source::{PartitionLog, RangeReader, Source, TopicLog};
+use crate::{Error, Result};
+
+/// Where a `kafka_reset` moved a topic's checkpoint, until the next import.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Reset {
+    pub start: Bound,
+    pub topic_id: Option<String>,
+}
+
+pub type Resets = BTreeMap<String, Reset>;
+
+#[derive(Debug, Default)]
+pub struct Plan {
+    pub topics: Vec<TopicPlan>,
+    /// The checkpoints that stand after the import, besides those of the partitions it reads.
+    pub other_checkpoints: Vec<Checkpoint>,
+}
+
+#[derive(Debug)]
+pub struct TopicPlan {
+    pub log: TopicLog,
+    pub partitions: Vec<PartitionPlan>,
+}
+
+#[derive(Debug)]
+pub struct PartitionPlan {
+    pub log: PartitionLog,
+    pub offsets: Range<i64>,
+    pub table_offset: Option<i64>,
+    pub notes: Vec<String>,
+}
+
+impl TopicLog {
+    pub fn checkpoint(&self, partition: i32, next_offset: Option<i64>, table_offset: Option<i64>) -> Checkpoint {
+        let log = self.partitions.iter().find(|log| log.partition == partition);
+        Checkpoint {
+            cluster_id: self.cluster_id.clone(),
+            topic: self.name.clone(),
+            topic_id: self.topic_id.clone(),
+            partition,
+            next_offset,
+            leader_epoch: log.and_then(|log| log.leader_epoch),
+            table_offset,
+        }
+    }
+}
+
+pub fn topic_names(source: &dyn Source, topics: &Topics) -> Result<Vec<String>> {
+    let pattern = match topics {
+        Topics::Named(names) => return Ok(names.clone()),
+        Topics::Pattern(pattern) => pattern,
+    };
+    let mut names = source.topic_names()?;
+    names.retain(|name| pattern.is_match(name) && !is_internal_topic(name));
+    if names.is_empty() {
+        return Err(Error::new("no topic matches TOPIC_PATTERN").hint(
+            "It is a regular expression for the whole name, as in 'shop\\..*'. kafka_topics() lists the topics.",
+        ));
+    }
+    Ok(names)
+}
+
+pub fn plan(source: &dyn Source, settings: &Settings, history: &History, resets: &Resets) -> Result<Plan> {
+    let names = topic_names(source, &settings.topics)?;
+    for (property, place) in [("START_AT", &settings.start_at), ("END_AT", &settings.end_at)] {
+        place.iter().try_for_each(|place| place.check_topics(property, &names))?;
+    }
+    settings.skip_offsets.check_topics("SKIP_OFFSETS", &names)?;
+    let mut planner = Planner { source, settings, history, now: Timestamp::now(), kept: history.checkpoints.clone() };
+    let topics = names.iter().map(|name| planner.topic(source.describe(name)?, resets.get(name)));
+    let mut topics = topics.collect::<Result<Vec<_>>>()?;
+    for &partition in settings.partitions.iter().flatten() {
+        let widest = topics.iter().map(|topic| &topic.log).max_by_key(|log| log.partitions.len());
+        widest.map(|log| log.partition("PARTITIONS", partition)).transpose()?;
+    }
+    if let (Topics::Pattern(pattern), Some(first)) =
+        (&settings.topics, topics.iter_mut().find_map(|topic| topic.partitions.first_mut()))
+    {
+        let gone = planner
+            .kept
+            .iter()
+            .filter(|at| at.partition == 0 && pattern.is_match(&at.topic) && !names.contains(&at.topic));
+        first
+            .notes
+            .extend(gone.map(|at| format!("topic \"{}\" no longer exists; whatever it held unread is lost", at.topic)));
+    }
+    Ok(Plan { topics, other_checkpoints: planner.kept })
+}
+
+struct Planner<'a> {
+    source: &'a dyn Source,
+    settings: &'a Settings,
+    history: &'a History,
+    now: Timestamp,
+    kept: Vec<Checkpoint>,
+}
+
+impl Planner<'_> {
+    fn topic(&mut self, log: TopicLog, reset: Option<&Reset>) -> Result<TopicPlan> {
+        let settings = self.settings;
+        if reset.is_some_and(|reset| reset.topic_id != log.topic_id && reset.start != Bound::Earliest) {
+            return Err(Error::new(format!(
+                "topic \"{}\" is no longer the one whose offsets kafka_reset chose",
+                log.name
+            ))
+            .hint("It was deleted and made again, or is in another cluster. Run kafka_reset again."));
+        }
+        let resume = Resume {
+            history: self.history,
+            topic: &log,
+            resume_from: settings.resume_from,
+            on_loss: settings.on_loss,
+            start_given: settings.start_at.is_some() || settings.last_records.is_some(),
+            reset: reset.map(|reset| &reset.start),
+        };
+        let mut topic_notes = resume.check_topic()?;
+        let cuts = self.source.find_cuts(&log.name, &resume.positions_to_confirm())?;
+        let end = self.end(&log)?;
+        let mut first_start = None;
+        let mut first_start = || match &first_start {
+            Some(start) => Ok(Bound::clone(start)),
+            None => Ok(first_start.insert(self.first_start(&resume, &end)?).clone()),
+        };
+        let mut partitions = Vec::new();
+        for partition in log.partitions.iter().filter(|log| self.is_selected(log.partition)) {
+            let start = resume.start(partition, &cuts, &mut first_start)?;
+            partitions.push(PartitionPlan {
+                log: *partition,
+                offsets: start.offset..end_in(&end, partition).max(start.offset),
+                table_offset: resume.table_offset(partition.partition),
+                notes: start.notes.into_iter().chain(topic_notes.drain(..)).collect(),
+            });
+        }
+        self.keep_unread(&resume);
+        Ok(TopicPlan { log, partitions })
+    }
+
+    fn is_selected(&self, partition: i32) -> bool {
+        self.settings.partitions.as_ref().is_none_or(|selected| selected.contains(&partition))
+    }
+
+    fn end(&self, log: &TopicLog) -> Result<Bound> {
+        let Some(place) = &self.settings.end_at else { return Ok(Bound::Latest) };
+        let end = place.bound(self.source, log, self.now)?;
+        if let Bound::Offsets(offsets) = &end {
+            offsets.keys().try_for_each(|&partition| log.partition("END_AT", partition).map(drop))?;
+        }
+        Ok(end)
+    }
+
+    fn first_start(&self, resume: &Resume, end: &Bound) -> Result<Bound> {
+        let log = resume.topic;
+        // Like an added partition: a start at `latest` would lose what it got before it was noticed.
+        let is_late_match = match &self.settings.topics {
+            Topics::Pattern(pattern) => {
+                resume.own_checkpoints().next().is_none()
+                    && self.history.checkpoints.iter().any(|at| pattern.is_match(&at.topic))
+            }
+            Topics::Named(_) => false,
+        };
+        match (&self.settings.start_at, self.settings.last_records) {
+            (Some(place), _) if !is_late_match => place.bound(self.source, log, self.now),
+            (_, Some(count)) if !is_late_match => {
+                const MEMORY: usize = 8 << 20;
+                let mut reader = RangeReader::new(self.source.reader(MEMORY)?, self.settings.broker.stall_timeout);
+                let starts = log.partitions.iter().filter(|at| self.is_selected(at.partition)).map(|at| {
+                    let within = at.earliest..end_in(end, at).max(at.earliest);
+                    Ok((at.partition, last_records::start_of(&mut reader, &log.name, at.partition, within, count)?))
+                });
+                starts.collect::<Result<_>>().map(Bound::Offsets)
+            }
+            _ => Ok(Bound::Earliest),
+        }
+    }
+
+    /// Replaces the topic's checkpoints with those of the partitions that this import does not read.
+    fn keep_unread(&mut self, resume: &Resume) {
+        let log = resume.topic;
+        let moves_source = |other: &Checkpoint| match self.history.offsets {
+            TableOffsets::NoColumns => false,
+            TableOffsets::OneSource(_) => resume.applied_reset().is_some(),
+            TableOffsets::ByTopic(_) => resume.applied_reset().is_some() && other.topic == log.name,
+        };
+        self.kept.retain(|checkpoint| !checkpoint.is_of(log) && !moves_source(checkpoint));
+        for partition in log
+            .partitions
+            .iter()
+            .filter(|log| self.settings.partitions.as_ref().is_some_and(|all| !all.contains(&log.partition)))
+        {
+            let (number, table_offset) = (partition.partition, resume.table_offset(partition.partition));
+            let is_added = resume.own_checkpoints().next().is_some() && table_offset.is_none();
+            self.kept.push(
+                match (resume.applied_reset().and_then(|reset| reset.offset_in(partition)), resume.checkpoint(number)) {
+                    (Some(offset), _) => log.checkpoint(number, Some(offset), table_offset),
+                    (None, Some(checkpoint)) => checkpoint.clone(),
+                    (None, None) => log.checkpoint(number, is_added.then_some(0), table_offset),
+                },
+            );
+        }
+        // Rows of a partition that the topic lacks must not decide where that partition starts, should it be added.
+        let strays = self.history.highest(&log.name).into_iter().flatten();
+        let strays = strays.filter(|(number, _)| log.partitions.iter().all(|at| at.partition != **number));
+        self.kept.extend(strays.map(|(&number, &highest)| log.checkpoint(number, Some(0), Some(highest))));
+    }
+}
+
+fn end_in(end: &Bound, log: &PartitionLog) -> i64 {
+    end.offset_in(log).unwrap_or(log.stable_end).min(log.stable_end)
+}

@@ -1,0 +1,119 @@
+//! Reads ranges of records into Arrow batches, on threads of its own, so that a host never waits long for one.
+
+mod input;
+mod rejects;
+pub mod sample;
+mod work;
+mod worker;
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::mpsc::{Receiver, RecvTimeoutError, sync_channel};
+use std::sync::{Arc, Mutex, OnceLock};
+use std::time::{Duration, Instant};
+
+use arrow_array::RecordBatch;
+pub use input::{Input, Job};
+pub use rejects::{RejectLimit, Rejects};
+use work::Queue;
+pub use work::{Outcome, Tally, Work};
+
+use crate::{Error, Result, lock};
+
+type Prepare = Box<dyn FnOnce() -> Result<Work> + Send>;
+
+pub struct Scan {
+    prepare: Mutex<Option<Prepare>>,
+    queue: OnceLock<Result<Queue>>,
+    /// The first failure, which every lane reports.
+    failure: OnceLock<Error>,
+    threads: usize,
+}
+
+impl Scan {
+    /// `prepare` runs on the first lane's thread. At most `threads` lanes should be opened.
+    pub fn new(threads: usize, prepare: impl FnOnce() -> Result<Work> + Send + 'static) -> Arc<Self> {
+        let prepare: Prepare = Box::new(prepare);
+        Arc::new(Self { prepare: Mutex::new(Some(prepare)), queue: OnceLock::new(), failure: OnceLock::new(), threads })
+    }
+
+    /// From 0 to 1.
+    pub fn progress(&self) -> f64 {
+        self.queue.get().and_then(|queue| queue.as_ref().ok()).map_or(0.0, Queue::progress)
+    }
+
+    /// Starts a worker. The scan is complete once each lane that was opened has ended.
+    pub fn lane(self: &Arc<Self>) -> Result<Lane> {
+        const BATCHES_AHEAD: usize = 2;
+        let (sender, batches) = sync_channel(BATCHES_AHEAD);
+        let scan = self.clone();
+        let work = move || {
+            let worked = catch_unwind(AssertUnwindSafe(|| worker::work(&scan, scan.queue()?, &sender)));
+            if let Err(error) = worked.unwrap_or_else(|panic| Err(Error::from_panic(&*panic))) {
+                scan.fail(error);
+            }
+        };
+        let spawned = std::thread::Builder::new().name("kafka-scan".into()).stack_size(16 << 20).spawn(work);
+        spawned.map_err(|error| Error::outage(format!("cannot start a thread: {error}")))?;
+        Ok(Lane { scan: self.clone(), batches, has_ended: false })
+    }
+
+    fn queue(&self) -> Result<&Queue> {
+        let prepare = || {
+            let prepare =
+                lock(&self.prepare).take().ok_or_else(|| Error::new("the scan failed while it was prepared"))?;
+            let work =
+                catch_unwind(AssertUnwindSafe(prepare)).unwrap_or_else(|panic| Err(Error::from_panic(&*panic)))?;
+            Queue::new(work, self.threads)
+        };
+        self.queue.get_or_init(prepare).as_ref().map_err(Error::clone)
+    }
+
+    fn fail(&self, error: Error) {
+        let _ = self.failure.set(error);
+    }
+
+    fn check(&self) -> Result<()> {
+        self.failure.get().cloned().map_or(Ok(()), Err)
+    }
+}
+
+pub enum Polled {
+    Batch(RecordBatch),
+    Waiting,
+    End,
+}
+
+/// One worker's batches. Dropping it early cancels the whole scan.
+pub struct Lane {
+    scan: Arc<Scan>,
+    batches: Receiver<RecordBatch>,
+    has_ended: bool,
+}
+
+impl Lane {
+    pub fn poll(&mut self) -> Result<Polled> {
+        const WAIT: Duration = Duration::from_millis(100);
+        let received = self.batches.recv_timeout(WAIT);
+        self.scan.check()?;
+        Ok(match received {
+            Ok(batch) => Polled::Batch(batch),
+            Err(RecvTimeoutError::Timeout) => Polled::Waiting,
+            Err(RecvTimeoutError::Disconnected) => {
+                self.has_ended = true;
+                Polled::End
+            }
+        })
+    }
+}
+
+impl Drop for Lane {
+    /// Gives the worker a moment to close its client. One that waits for a server is left to end by itself.
+    fn drop(&mut self) {
+        const GRACE: Duration = Duration::from_millis(250);
+        if !self.has_ended {
+            self.scan.fail(Error::new("the scan was cancelled"));
+            let deadline = Instant::now() + GRACE;
+            while self.batches.recv_timeout(deadline.saturating_duration_since(Instant::now())).is_ok() {}
+        }
+    }
+}

@@ -1,0 +1,153 @@
+//! One thread of a scan: takes jobs, decodes their records and hands batches over.
+
+use std::ops::RangeInclusive;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::mpsc::SyncSender;
+
+use arrow_array::RecordBatch;
+
+use super::input::JobReader;
+use super::work::Queue;
+use super::{Input, Job, Scan, Tally};
+use crate::format::RowDecoder;
+use crate::record::Record;
+use crate::resume::{Loss, OnLoss};
+use crate::run::{Reason, SpoolWriter};
+use crate::source::Next;
+use crate::{Error, Result};
+
+/// DuckDB's own chunk size.
+const BATCH_ROWS: usize = 2048;
+const BATCH_BYTES: usize = 2 << 20;
+
+pub(super) fn work(scan: &Scan, queue: &Queue, batches: &SyncSender<RecordBatch>) -> Result<()> {
+    let Some(first) = queue.take() else { return Ok(()) };
+    let mut reader = queue.work.input.reader(queue.memory_each)?;
+    let mut worker =
+        Worker { scan, queue, batches, decoder: RowDecoder::new(queue.work.layout.clone()), unreported: 0 };
+    for index in std::iter::once(first).chain(std::iter::from_fn(|| queue.take())) {
+        let tally = worker.read(&queue.work.jobs[index], &mut reader)?;
+        worker.hand_over()?;
+        queue.done(index, tally, worker.decoder.new_fields.clone())?;
+    }
+    Ok(())
+}
+
+struct Worker<'a> {
+    scan: &'a Scan,
+    queue: &'a Queue,
+    batches: &'a SyncSender<RecordBatch>,
+    decoder: RowDecoder,
+    /// Records read since the last hand-over.
+    unreported: usize,
+}
+
+/// The state of one job.
+struct Reading<'a> {
+    job: &'a Job,
+    tally: Tally,
+    skipped: Vec<RangeInclusive<i64>>,
+    rejected: Option<SpoolWriter>,
+    staging: Option<SpoolWriter>,
+}
+
+impl Worker<'_> {
+    fn read(&mut self, job: &Job, reader: &mut JobReader) -> Result<Tally> {
+        let work = &self.queue.work;
+        let mut reading = Reading {
+            job,
+            tally: Tally { next_offset: job.offsets.end, ..Tally::default() },
+            skipped: work.rejects.skipped.ranges(&job.id.topic, job.id.partition),
+            rejected: work.rejected.as_ref().map(|spool| spool.writer(&job.id)),
+            staging: work.staging.as_ref().map(|spool| spool.writer(&job.id)),
+        };
+        let cap = work.cap.unwrap_or(u64::MAX);
+        reader.open(&job.id, job.offsets.clone())?;
+        loop {
+            match reader.advance()? {
+                // Only a record beyond the cap shows that the cap left something out.
+                Next::Record(record) if reading.tally.rows + reading.tally.rejected == cap => {
+                    (reading.tally.next_offset, reading.tally.was_capped) = (record.offset, true);
+                    break;
+                }
+                Next::Record(record) => self.take(&record, &mut reading)?,
+                Next::Waiting => self.hand_over()?,
+                Next::End => break,
+                Next::Gone => {
+                    let (offset, note) = self.after_loss(job, reader.position().unwrap_or(job.offsets.start))?;
+                    reading.tally.notes.push(note);
+                    reading.tally.next_offset = job.offsets.end.max(offset);
+                    reader.open(&job.id, offset..job.offsets.end.max(offset))?;
+                }
+            }
+        }
+        [reading.rejected, reading.staging].iter_mut().flatten().try_for_each(SpoolWriter::flush)?;
+        Ok(reading.tally)
+    }
+
+    #[inline]
+    fn take(&mut self, record: &Record, reading: &mut Reading) -> Result<()> {
+        let id = &reading.job.id;
+        if let Some(staging) = &mut reading.staging {
+            staging.push(record, Reason::default())?;
+        }
+        if reading.skipped.iter().any(|range| range.contains(&record.offset)) {
+            reading.reject(record, Reason { field: "", error: "it was listed in SKIP_OFFSETS" })?;
+        } else {
+            match self.decoder.push(&id.topic, id.partition, record) {
+                Ok(()) => {
+                    reading.tally.rows += 1;
+                    reading.tally.highest_row = reading.tally.highest_row.max(Some(record.offset));
+                }
+                Err(fault) if fault.is_bad_record() => {
+                    self.queue.work.rejects.admit(id, record.offset, &fault, self.queue.most_records)?;
+                    reading.reject(record, Reason { field: &fault.field(), error: &fault.error().fact })?;
+                }
+                Err(fault) => return Err(fault.error().clone()),
+            }
+        }
+        self.unreported += 1;
+        if self.unreported == BATCH_ROWS || self.decoder.bytes() >= BATCH_BYTES { self.hand_over() } else { Ok(()) }
+    }
+
+    fn hand_over(&mut self) -> Result<()> {
+        self.scan.check()?;
+        self.queue.records_done.fetch_add(std::mem::take(&mut self.unreported) as u64, Relaxed);
+        if let (true, Some(path)) = (self.queue.work.fails_on_new_field, self.decoder.new_fields.0.keys().next()) {
+            return Err(Error::new(format!("the records have a new field, {path}, and ON_NEW_FIELD is 'fail'"))
+                .hint("Add a column for it, or use ON_NEW_FIELD = 'add' or 'warn'."));
+        }
+        if self.decoder.rows() > 0 {
+            let batch = self.decoder.finish()?;
+            if self.queue.work.staging.is_none() {
+                self.batches.send(batch).map_err(|_| Error::new("the scan was cancelled"))?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Finds out why the log no longer has `position`, and where the user has allowed the job to go on.
+    #[cold]
+    fn after_loss(&self, job: &Job, position: i64) -> Result<(i64, String)> {
+        let (topic, partition) = (&job.id.topic, job.id.partition);
+        let Input::Brokers { source, .. } = &self.queue.work.input else { unreachable!("a spool loses nothing") };
+        let now = source.describe(topic)?;
+        let log =
+            now.partitions.iter().find(|log| log.partition == partition).filter(|_| now.topic_id == job.id.topic_id);
+        let Some(log) = log else { return Err(Loss::Recreated { position }.error(topic, partition)) };
+        match Loss::at(position, log, None) {
+            Some(loss @ Loss::Expired { .. }) if self.queue.work.on_loss != OnLoss::Stop => loss.go_on(self.queue.work.on_loss, topic, log),
+            Some(loss) => Err(loss.error(topic, partition)),
+            None => Err(Error::outage(format!("the log of topic \"{topic}\", partition {partition} was cut back while it was read, near offset {position}"))
+                .hint("Run the import again: it will say whether records that the table holds were cut.")),
+        }
+    }
+}
+
+impl Reading<'_> {
+    #[cold]
+    fn reject(&mut self, record: &Record, reason: Reason) -> Result<()> {
+        self.tally.rejected += 1;
+        self.rejected.as_mut().map_or(Ok(()), |spool| spool.push(record, reason))
+    }
+}

@@ -1,0 +1,26 @@
+-- Each kafka_step takes the answer to one query and gives the next query.
+SET VARIABLE kafka_run = kafka_step('begin', getvariable('kafka_run')::VARCHAR, ${request});
+
+-- Find the tables, their bookkeeping and their highest offsets.
+SET VARIABLE kafka_query = kafka_step('catalog', getvariable('kafka_run'), (
+    WITH tables AS (
+        SELECT
+            database_name AS database, schema_name AS schema, table_name AS name, temporary,
+            in_search_path(database_name, schema_name) AS in_search_path,
+            list(json_array(column_name, data_type, is_nullable) ORDER BY column_index) FILTER (NOT is_generated) AS columns
+        FROM duckdb_tables() JOIN duckdb_columns() USING (database_name, schema_name, table_name)
+        WHERE lower(table_name) IN (${names}) OR (schema_name = '_kafka' AND table_name = 'tables')
+        GROUP BY ALL
+    )
+    SELECT json_object(
+        'current_database', current_database(),
+        'current_schema', current_schema(),
+        'schemas', (SELECT list([database_name, schema_name]) FROM duckdb_schemas()),
+        'tables', coalesce(list(tables ORDER BY temporary DESC, list_position(current_schemas(true), schema), database <> current_database()), [])
+    )::VARCHAR
+    FROM tables
+));
+SET VARIABLE kafka_query = kafka_step('stored', getvariable('kafka_run'), (FROM query(getvariable('kafka_query'))));
+SET VARIABLE kafka_query = kafka_step('offsets', getvariable('kafka_run'), (FROM query(getvariable('kafka_query'))));
+SET VARIABLE kafka_query = kafka_step('other offsets', getvariable('kafka_run'), (FROM query(getvariable('kafka_query'))));
+

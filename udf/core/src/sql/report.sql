@@ -1,0 +1,1 @@
+FROM kafka_run_rows(getvariable('kafka_run'), ${report});

@@ -1,0 +1,1 @@
+SET VARIABLE kafka_query = kafka_step('reset', getvariable('kafka_run'), '');

@@ -1,0 +1,57 @@
+//! Hands Arrow batches to DuckDB without copying them.
+
+use arrow_array::ffi::{FFI_ArrowArray, FFI_ArrowSchema};
+use arrow_array::{Array, RecordBatch, StructArray};
+use arrow_schema::Schema;
+use duckdb_neo::arrow::{ArrowArray, ArrowImporter, ArrowSchema};
+use duckdb_neo::connection::Context;
+use duckdb_neo::data_chunk::DataChunkRef;
+use duckdb_neo::ffi;
+use duckdb_neo::logical_type::LogicalType;
+use duckdb_neo::vector::Unknown;
+use kafka_import_core::types::Column;
+use kafka_import_core::{Error, rows};
+
+use crate::guard::Outcome;
+
+/// The most rows that fit in one of DuckDB's chunks.
+pub const CHUNK_ROWS: usize = 2048;
+
+fn importer<'a>(context: &'a Context, schema: &Schema) -> Outcome<ArrowImporter<'a>> {
+    let schema = FFI_ArrowSchema::try_from(schema)
+        .map_err(|error| Error::new(format!("the columns have no Arrow form: {error}")))?;
+    // SAFETY: both types are the schema struct of Arrow's C data interface, and this one is valid and owned.
+    let schema = unsafe { ArrowSchema::from_raw(std::mem::transmute::<FFI_ArrowSchema, ffi::ArrowSchema>(schema)) };
+    Ok(ArrowImporter::new(context, schema, None)?)
+}
+
+/// The types that DuckDB gives batches of these columns.
+pub fn types(context: &Context, columns: &[Column]) -> Outcome<Vec<LogicalType>> {
+    if columns.is_empty() {
+        return Ok(Vec::new());
+    }
+    Ok(importer(context, &rows::schema(columns))?.schema()?.get_all()?.into_iter().map(|(_, ty)| ty).collect())
+}
+
+/// Makes each vector of `output` the batch's column that `wanted` names for it, if any.
+pub fn hand_over(
+    context: &Context,
+    batch: RecordBatch,
+    wanted: &[Option<usize>],
+    output: &mut DataChunkRef,
+) -> Outcome<()> {
+    if wanted.iter().all(Option::is_none) {
+        return Ok(());
+    }
+    let mut importer = importer(context, &batch.schema())?;
+    let array = FFI_ArrowArray::new(&StructArray::from(batch).into_data());
+    // SAFETY: both types are the array struct of Arrow's C data interface, and this one is valid and owned.
+    let array = unsafe { ArrowArray::from_raw(std::mem::transmute::<FFI_ArrowArray, ffi::ArrowArray>(array)) };
+    importer.append_consumed(array, true)?;
+    let chunk = importer.next_chunk()?.ok_or_else(|| Error::new("DuckDB made no chunk of a batch"))?;
+    for (place, column) in wanted.iter().enumerate().filter_map(|(place, column)| Some((place, (*column)?))) {
+        // SAFETY: a reference shares ownership of the source's buffers, which nothing changes afterwards.
+        unsafe { output.get_vector_at_mut::<Unknown>(place)?.reference(chunk.get_vector_at::<Unknown>(column)?)? };
+    }
+    Ok(())
+}

@@ -1,0 +1,47 @@
+//! What stands between DuckDB and every callback.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use duckdb_neo::connection::Context;
+use duckdb_neo::error::DuckDBError;
+use kafka_import_core::Error;
+
+/// A failure of either side, so that `?` works on both.
+pub struct Failure(duckdb_neo::Error);
+
+pub type Outcome<T> = Result<T, Failure>;
+
+impl From<duckdb_neo::Error> for Failure {
+    fn from(error: duckdb_neo::Error) -> Self {
+        Self(error)
+    }
+}
+
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
+        // The program takes a connection error to mean that a retry may help.
+        let message = error.to_string().replace('\0', "\u{fffd}");
+        Self(if error.retryable {
+            duckdb_neo::Error { code: DuckDBError::ResourceConnection, message }
+        } else {
+            duckdb_neo::Error::invalid_input(message)
+        })
+    }
+}
+
+/// `duckdb-neo` would report a panic as an internal error, which invalidates the database.
+pub fn guarded<T>(callback: impl FnOnce() -> Outcome<T>) -> duckdb_neo::Result<T> {
+    let outcome =
+        catch_unwind(AssertUnwindSafe(callback)).unwrap_or_else(|panic| Err(Error::from_panic(&*panic).into()));
+    outcome.map_err(|failure| failure.0)
+}
+
+/// For a callback that may open a socket or a file.
+pub fn guarded_access<T>(context: &Context, callback: impl FnOnce() -> Outcome<T>) -> duckdb_neo::Result<T> {
+    guarded(|| {
+        if context.config()?.get_value("enable_external_access")?.0.get::<bool>()? != Some(true) {
+            return Err(Error::new("kafka_import is disabled, because enable_external_access is false").into());
+        }
+        callback()
+    })
+}

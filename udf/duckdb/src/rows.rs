@@ -1,0 +1,118 @@
+//! Table functions whose rows come from one thread: the listings, and `kafka_run_rows`.
+
+use std::sync::{Arc, Mutex};
+
+use arrow_array::RecordBatch;
+use duckdb_neo::bind_arguments::BindArgument;
+use duckdb_neo::connection::Context;
+use duckdb_neo::data_chunk::DataChunkRef;
+use duckdb_neo::extension::Extension;
+use duckdb_neo::signature::FunctionParameter;
+use duckdb_neo::table_function::{
+    BindFunctionHandle, ExecColumnInfo, InitColumnData, TableFunctionBuilder, TableFunctionCallbacks,
+};
+use kafka_import_core::explore::{LISTINGS, Listing};
+use kafka_import_core::import::{Imports, Output};
+use kafka_import_core::rows::{Batches, Rows};
+use kafka_import_core::{Result, lock};
+
+use crate::arguments::{self, documented, text, with_properties};
+use crate::arrow::{self, CHUNK_ROWS};
+use crate::guard::{guarded, guarded_access};
+
+enum RowsFunction {
+    Listing(&'static Listing),
+    RunRows(Arc<Imports>),
+}
+
+pub fn register(extension: &Extension, imports: &Arc<Imports>) -> duckdb_neo::Result<()> {
+    for listing in LISTINGS {
+        let signature = with_properties(documented(listing.description, listing.example));
+        TableFunctionBuilder::new(listing.name, signature, RowsFunction::Listing(listing)).register(extension)?;
+    }
+    let signature = documented("For the SQL that kafka_consumer generates.", "")
+        .param(FunctionParameter::new::<String>("run"))
+        .param(FunctionParameter::new::<String>("rows"));
+    TableFunctionBuilder::new("kafka_run_rows", signature, RowsFunction::RunRows(imports.clone())).register(extension)
+}
+
+struct Cursor {
+    batches: Batches,
+    /// What is left of a batch that was too long for one chunk.
+    rest: Option<RecordBatch>,
+}
+
+impl TableFunctionCallbacks for RowsFunction {
+    /// Binding can be repeated, so the rows are made only when the query runs.
+    type BindData = Box<dyn Fn() -> Result<Batches> + Send + Sync>;
+    type GlobalState = Mutex<Cursor>;
+    type LocalState = ();
+
+    fn bind(
+        &self,
+        context: &Context,
+        arguments: Vec<BindArgument>,
+        result: BindFunctionHandle<'_>,
+    ) -> duckdb_neo::Result<Self::BindData> {
+        guarded_access(context, || {
+            let (columns, open): (_, Self::BindData) = match self {
+                &Self::Listing(listing) => {
+                    let properties = arguments::properties(context, &arguments)?;
+                    let open = move || {
+                        let mut rows = Rows::new(&(listing.columns)());
+                        (listing.fill)(&properties, &mut rows)?;
+                        rows.finish()
+                    };
+                    ((listing.columns)(), Box::new(open))
+                }
+                Self::RunRows(imports) => {
+                    let argument =
+                        |index: usize| text(context, arguments[index].value.as_ref()).map(Option::unwrap_or_default);
+                    let (imports, run, output) = (imports.clone(), argument(0)?, Output::named(&argument(1)?)?);
+                    (output.columns(), Box::new(move || imports.rows(&run, output)))
+                }
+            };
+            for (column, ty) in columns.iter().zip(arrow::types(context, &columns)?) {
+                result.add_result_column(&column.name, &ty)?;
+            }
+            Ok(open)
+        })
+    }
+
+    fn init_global_state(
+        &self,
+        open: &Self::BindData,
+        context: &Context,
+        _: InitColumnData<'_>,
+    ) -> duckdb_neo::Result<(Option<Self::GlobalState>, Option<usize>)> {
+        guarded_access(context, || Ok((Some(Mutex::new(Cursor { batches: open()?, rest: None })), Some(1))))
+    }
+
+    fn exec(
+        &self,
+        _: &Self::BindData,
+        cursor: Option<&Self::GlobalState>,
+        _: Option<&mut ()>,
+        context: &Context,
+        mut output: DataChunkRef<'_>,
+        _: ExecColumnInfo<'_>,
+    ) -> duckdb_neo::Result<()> {
+        guarded(|| {
+            let cursor = &mut *lock(cursor.expect("the scan was initialised"));
+            let has_rows = |batch: &Result<RecordBatch>| !batch.as_ref().is_ok_and(|batch| batch.num_rows() == 0);
+            let Some(batch) =
+                cursor.rest.take().map(Ok).into_iter().chain(&mut cursor.batches).find(has_rows).transpose()?
+            else {
+                return Ok(());
+            };
+            let rows = batch.num_rows().min(CHUNK_ROWS);
+            cursor.rest = Some(batch.slice(rows, batch.num_rows() - rows));
+            arrow::hand_over(
+                context,
+                batch.slice(0, rows),
+                &Vec::from_iter((0..batch.num_columns()).map(Some)),
+                &mut output,
+            )
+        })
+    }
+}

@@ -1,0 +1,61 @@
+//! `kafka_step`, through which generated SQL hands what it has read to the engine.
+
+use std::sync::Arc;
+
+use duckdb_neo::DuckDBType;
+use duckdb_neo::connection::Context;
+use duckdb_neo::data_chunk::VectorCollection;
+use duckdb_neo::enums::{FunctionProperty, FunctionPropertyStability};
+use duckdb_neo::extension::Extension;
+use duckdb_neo::scalar::{ScalarCallbacks, ScalarFunctionBuilder};
+use duckdb_neo::signature::FunctionParameter;
+use duckdb_neo::vector::{Unknown, Vector};
+use kafka_import_core::import::Imports;
+
+use crate::arguments::documented;
+use crate::guard::guarded_access;
+use crate::types;
+
+struct Step(Arc<Imports>);
+
+pub fn register(extension: &Extension, imports: &Arc<Imports>) -> duckdb_neo::Result<()> {
+    let signature =
+        documented("For the SQL that kafka_consumer generates.", "").return_type(String::logical_type(extension)?);
+    let signature = ["step", "run", "answer"]
+        .into_iter()
+        .fold(signature, |signature, name| signature.param(FunctionParameter::new::<String>(name)));
+    ScalarFunctionBuilder::new("kafka_step", signature, Step(imports.clone()))
+        .set_property(FunctionProperty::Stability(FunctionPropertyStability::Volatile))
+        .set_property(FunctionProperty::HasSpecialNullHandling(true))
+        .set_property(FunctionProperty::IsFallible(true))
+        .register(extension)
+}
+
+impl ScalarCallbacks for Step {
+    type BindData = ();
+    type InitData = ();
+
+    fn exec(
+        &self,
+        _: Option<&()>,
+        _: Option<&mut ()>,
+        context: &Context,
+        input: &mut VectorCollection,
+        output: Vector<'_, Unknown>,
+    ) -> duckdb_neo::Result<()> {
+        guarded_access(context, || {
+            let column = |index| input.get_vector_at::<String>(index)?.reader();
+            let (steps, runs, answers) = (column(0)?, column(1)?, column(2)?);
+            let rows = input.row_count()?;
+            let mut output = output.cast::<String>()?;
+            output.set_size(rows)?;
+            let mut writer = output.writer()?;
+            for row in 0..rows {
+                let (step, answer) = (steps.get(row)?.unwrap_or_default(), answers.get(row)?.unwrap_or_default());
+                let query = self.0.step(step, runs.get(row)?, answer, &|text| types::read(context, text))?;
+                writer.set(row, Some(&query))?;
+            }
+            Ok(())
+        })
+    }
+}
