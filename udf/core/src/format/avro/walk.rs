@@ -1,7 +1,7 @@
 //! Follows the schema itself, for values that need no plan: skipped ones, and those that become JSON text.
 
 use super::cursor::{Cursor, TakesScalar};
-use super::schema::{Node, NodeId, WriterSchema};
+use super::schema::{Leaf, Node, NodeId, WriterSchema};
 use crate::format::fault::Decoded;
 use crate::format::limits::{check_value_size, deeper};
 use crate::format::scalar::{Scalar, close_json, write_json_string};
@@ -46,7 +46,7 @@ pub fn write_json(
     check_value_size(out.len())?;
     match &schema[node] {
         Node::Null => out.extend_from_slice(b"null"),
-        Node::Leaf(leaf) => cursor.leaf(*leaf, &mut JsonText(out))?,
+        Node::Leaf(leaf) => write_leaf(*leaf, cursor, out)?,
         Node::Enum(symbols) => write_json_string(cursor.choose(symbols)?, out),
         Node::Union(branches) => write_json(schema, *cursor.choose(branches)?, cursor, out, depth)?,
         Node::Array(item) => {
@@ -82,4 +82,10 @@ pub fn write_json(
         }
     }
     Ok(())
+}
+
+/// Not inlined, so that each level of a deep value takes little stack.
+#[inline(never)]
+fn write_leaf(leaf: Leaf, cursor: &mut Cursor, out: &mut Vec<u8>) -> Decoded {
+    cursor.leaf(leaf, &mut JsonText(out))
 }
