@@ -9,6 +9,9 @@ pub const MAX_VALUE_BYTES: usize = 512 << 20;
 pub const MAX_NESTING: usize = 200;
 /// Items and nested records that take no bytes of their own, such as Avro's nulls.
 pub const MAX_EMPTY_ITEMS: usize = 1_000_000;
+/// The fields of all Protobuf messages that are read, counting absent ones and each item of a list that is not packed.
+pub const MAX_PROTOBUF_FIELDS: usize = 20_000_000;
+pub const MAX_CSV_FIELDS: usize = 10_000;
 /// The bytes of a decimal's unscaled value: over 600 digits.
 pub const MAX_DECIMAL_BYTES: usize = 256;
 
@@ -16,9 +19,14 @@ pub const MAX_DECIMAL_BYTES: usize = 256;
 #[inline]
 pub fn deeper(depth: usize) -> Decoded<usize> {
     if depth >= MAX_NESTING {
-        return Err(Fault::new(format!("the value is nested more than {MAX_NESTING} levels deep")));
+        return Err(too_deep());
     }
     Ok(depth + 1)
+}
+
+#[cold]
+pub fn too_deep() -> Fault {
+    Fault::new(format!("the value is nested more than {MAX_NESTING} levels deep"))
 }
 
 #[inline]

@@ -2,11 +2,13 @@
 
 pub mod avro;
 mod column;
+pub mod csv;
 pub mod fault;
 pub mod json;
 pub mod limits;
 pub mod path;
 pub mod plain;
+pub mod protobuf;
 mod row;
 pub mod scalar;
 pub mod schema_id;
@@ -38,6 +40,15 @@ pub struct Row<'a> {
     pub columns: &'a mut [ColumnBuilder],
     pub index: usize,
     pub new_fields: &'a mut NewFields,
+}
+
+impl Row<'_> {
+    /// The next row of a nested column's children.
+    #[inline]
+    fn inside(&mut self, column: usize) -> Row<'_> {
+        let columns = self.columns[column].children();
+        Row { index: columns.first().map_or(0, ColumnBuilder::rows), columns, new_fields: self.new_fields }
+    }
 }
 
 /// Fields that a wildcard or a struct would have taken if they had a column, by path.

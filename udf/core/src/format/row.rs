@@ -122,6 +122,9 @@ impl RowDecoder {
         }
         self.bytes = 0;
         for builder in &mut self.builders {
+            if builder.rows() > self.rows + 1 {
+                return Err(Fault::new(format!("two parts of the record both match column \"{}\"", builder.name())));
+            }
             builder.fill_to(self.rows + 1);
             self.bytes += builder.bytes();
         }

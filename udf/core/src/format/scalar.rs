@@ -111,6 +111,20 @@ impl Scalar<'_> {
     }
 }
 
+/// A trait rather than a closure, because only a method can be inlined for certain.
+pub trait TakesScalar {
+    fn take(&mut self, value: Scalar) -> Decoded;
+}
+
+/// Appends what it takes as JSON.
+pub struct JsonText<'a>(pub &'a mut Vec<u8>);
+
+impl TakesScalar for JsonText<'_> {
+    fn take(&mut self, value: Scalar) -> Decoded {
+        value.write_json(self.0)
+    }
+}
+
 #[inline]
 pub fn utf8(bytes: &[u8]) -> Decoded<&str> {
     simdutf8::basic::from_utf8(bytes)

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use serde::{Deserialize, Serialize};
 
+use super::fault::{Decoded, Fault};
 use super::path::{FieldPath, Segment, Side, field_suffix};
 use crate::types::ColumnType;
 
@@ -16,7 +17,7 @@ pub struct FieldHistory {
     pub former_names: BTreeMap<String, BTreeSet<String>>,
 }
 
-#[derive(Debug, Default)]
+#[derive(Debug, Clone, Default)]
 pub struct Selection {
     /// This place, as [`FieldHistory`] names it.
     pub path: String,
@@ -32,14 +33,14 @@ pub struct Selection {
     by_lower_case: HashMap<String, usize>,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub struct FieldSelection {
     pub name: String,
     any_case: bool,
     pub selection: Selection,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub struct Target {
     pub column: usize,
     /// For a nested column, how its children are filled: by a record's fields, or by each item or map value.
@@ -204,5 +205,27 @@ impl Selection {
         }
         self.items.iter_mut().for_each(|(_, selection)| selection.learn(history));
         self.targets.iter_mut().for_each(|target| target.children.learn(history));
+    }
+}
+
+/// Finds the wanted keys of one map, each at most once.
+pub struct KeyMatcher<'a, T> {
+    wanted: &'a [(String, T)],
+    any_case: bool,
+    seen: Vec<bool>,
+}
+
+impl<'a, T> KeyMatcher<'a, T> {
+    pub fn new(wanted: &'a [(String, T)], any_case: bool) -> Self {
+        Self { wanted, any_case, seen: vec![false; wanted.len()] }
+    }
+
+    pub fn find(&mut self, key: &str) -> Decoded<Option<&'a T>> {
+        let names = || self.wanted.iter().map(|(name, _)| name);
+        let in_any_case = || names().position(|name| self.any_case && name.eq_ignore_ascii_case(key));
+        match names().position(|name| name == key).or_else(in_any_case) {
+            Some(place) if std::mem::replace(&mut self.seen[place], true) => Err(Fault::new("the map repeats a key")),
+            place => Ok(place.map(|place| &self.wanted[place].1)),
+        }
     }
 }

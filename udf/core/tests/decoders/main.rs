@@ -3,5 +3,10 @@
 mod avro;
 mod avro_samples;
 mod cells;
+mod csv;
+mod json;
+mod json_samples;
+mod protobuf;
+mod protobuf_samples;
 mod random;
 mod table;

@@ -3,7 +3,7 @@
 use super::schema::Leaf;
 use crate::format::fault::{Decoded, Fault};
 use crate::format::limits::MAX_EMPTY_ITEMS;
-use crate::format::scalar::{Scalar, utf8};
+use crate::format::scalar::{Scalar, TakesScalar, utf8};
 
 #[derive(Clone)]
 pub struct Cursor<'a> {
@@ -184,11 +184,6 @@ impl<'a> Cursor<'a> {
         }
         Ok(())
     }
-}
-
-/// A trait rather than a closure, because only a method can be inlined for certain.
-pub trait TakesScalar {
-    fn take(&mut self, value: Scalar) -> Decoded;
 }
 
 #[cold]

@@ -2,6 +2,8 @@
 
 mod cursor;
 mod describe;
+mod fingerprint;
+mod names;
 mod plan;
 mod read;
 mod schema;
@@ -25,7 +27,7 @@ pub struct Avro(Schemas);
 enum Schemas {
     Registry(SchemaCache<WriterSchema>),
     /// The first is the schema of bare records; single-object records pick theirs by fingerprint.
-    Given(Vec<Arc<WriterSchema>>),
+    Given(Vec<([u8; 8], Arc<WriterSchema>)>),
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -43,9 +45,18 @@ impl Avro {
         Self(Schemas::Registry(SchemaCache::new(source, SchemaLanguage::Avro, compile)))
     }
 
+    /// A schema may use the types that the others define.
     pub fn with_schemas(texts: &[String]) -> Result<Self, String> {
-        let schemas = texts.iter().map(|text| WriterSchema::parse(text, &[]).map(Arc::new));
-        Ok(Self(Schemas::Given(schemas.collect::<Result<_, _>>()?)))
+        let parse = |text: &String| {
+            let schema = WriterSchema::parse(text, &[]).or_else(|alone| {
+                let all: Vec<&str> = texts.iter().map(String::as_str).collect();
+                let name = schema::full_name(text).ok_or_else(|| alone.clone())?;
+                WriterSchema::parse(&serde_json::Value::from(name).to_string(), &all).map_err(|_| alone)
+            })?;
+            Ok((fingerprint::fingerprint(&schema)?, Arc::new(schema)))
+        };
+        let schemas: Vec<_> = texts.iter().map(parse).collect::<Result<_, String>>()?;
+        if schemas.is_empty() { Err("no schema is given".into()) } else { Ok(Self(Schemas::Given(schemas))) }
     }
 
     #[inline]
@@ -55,12 +66,12 @@ impl Avro {
         };
         let single_object = payload.bytes.strip_prefix(&[0xc3, 0x01]).and_then(<[u8]>::split_first_chunk::<8>);
         let Some((fingerprint, body)) = single_object else { return Ok((SchemaKey::Given(0), payload.bytes)) };
-        if let Some(place) = schemas.iter().position(|schema| schema.fingerprint == *fingerprint) {
+        if let Some(place) = schemas.iter().position(|(known, _)| known == fingerprint) {
             return Ok((SchemaKey::Given(place), body));
         }
         // A bare record can start with the marker too: it is how the number -98 is written.
         let mut cursor = Cursor::new(payload.bytes);
-        match walk::skip(&schemas[0], schemas[0].root, &mut cursor, 0).and_then(|()| cursor.finish()) {
+        match walk::skip(&schemas[0].1, schemas[0].1.root, &mut cursor, 0).and_then(|()| cursor.finish()) {
             Ok(()) => Ok((SchemaKey::Given(0), payload.bytes)),
             Err(_) => Err(Fault::new(format!(
                 "it was written with another schema, whose fingerprint is {:016x}",
@@ -73,7 +84,7 @@ impl Avro {
     fn schema(&self, key: SchemaKey, payload: Payload) -> Decoded<Arc<WriterSchema>> {
         match (&self.0, key) {
             (Schemas::Registry(cache), SchemaKey::Registered(id)) => cache.get(id, payload),
-            (Schemas::Given(schemas), SchemaKey::Given(place)) => Ok(schemas[place].clone()),
+            (Schemas::Given(schemas), SchemaKey::Given(place)) => Ok(schemas[place].1.clone()),
             _ => unreachable!("a key comes from the schemas it belongs to"),
         }
     }
@@ -92,7 +103,7 @@ impl Format for Avro {
     fn describe_latest(&self, topic: &str, side: Side, history: &mut FieldHistory) -> Option<ColumnType> {
         let schema = match &self.0 {
             Schemas::Registry(cache) => Arc::new(cache.latest(topic, side)?),
-            Schemas::Given(schemas) => schemas[0].clone(),
+            Schemas::Given(schemas) => schemas[0].1.clone(),
         };
         Some(describe::describe(&schema, schema.root, side.name(), history))
     }

@@ -1,19 +1,13 @@
 //! Runs a plan over one value's bytes.
 
-use super::cursor::{Cursor, TakesScalar};
+use super::cursor::Cursor;
 use super::plan::Step;
 use super::schema::WriterSchema;
 use super::walk;
 use crate::format::ColumnBuilder;
-use crate::format::fault::{Decoded, Fault};
+use crate::format::fault::Decoded;
 use crate::format::scalar::Scalar;
-
-impl TakesScalar for ColumnBuilder {
-    #[inline(always)]
-    fn take(&mut self, value: Scalar) -> Decoded {
-        self.push(value)
-    }
-}
+use crate::format::selection::KeyMatcher;
 
 /// Recursion here is as deep as the plan, which the columns' types bound.
 pub fn read(schema: &WriterSchema, step: &Step, cursor: &mut Cursor, columns: &mut [ColumnBuilder]) -> Decoded {
@@ -87,16 +81,10 @@ fn read_nested(schema: &WriterSchema, step: &Step, cursor: &mut Cursor, columns:
             })
         }
         Step::Entries { wanted, any_case, value } => {
-            let mut seen = vec![false; wanted.len()];
-            cursor.entries(|cursor, key| {
-                let in_any_case = || wanted.iter().position(|(name, _)| *any_case && name.eq_ignore_ascii_case(key));
-                match wanted.iter().position(|(name, _)| name == key).or_else(in_any_case) {
-                    Some(place) if std::mem::replace(&mut seen[place], true) => {
-                        Err(Fault::new("the map repeats a key"))
-                    }
-                    Some(place) => read(schema, &wanted[place].1, cursor, columns),
-                    None => walk::skip(schema, *value, cursor, 0),
-                }
+            let mut keys = KeyMatcher::new(wanted, *any_case);
+            cursor.entries(|cursor, key| match keys.find(key)? {
+                Some(step) => read(schema, step, cursor, columns),
+                None => walk::skip(schema, *value, cursor, 0),
             })
         }
         Step::Refuse(fault) => Err(fault.clone()),

@@ -56,8 +56,8 @@ pub struct Field {
 pub struct WriterSchema {
     nodes: Vec<Node>,
     pub root: NodeId,
-    /// What single-object encoding calls this schema.
-    pub fingerprint: [u8; 8],
+    /// The full name of each named type.
+    pub names: HashMap<NodeId, String>,
 }
 
 impl std::ops::Index<NodeId> for WriterSchema {
@@ -71,6 +71,7 @@ impl std::ops::Index<NodeId> for WriterSchema {
 
 impl WriterSchema {
     pub fn parse(text: &str, references: &[&str]) -> Result<Self, String> {
+        super::names::accept_any();
         let references = references.iter().map(|text| without_defaults(text)).collect::<Result<Vec<_>, _>>()?;
         let (root, references) =
             Schema::parse_str_with_list(&without_defaults(text)?, &references).map_err(|error| error.to_string())?;
@@ -80,10 +81,17 @@ impl WriterSchema {
         }
         let root_node = flattener.add(&root);
         let nodes: Option<Vec<Node>> = flattener.nodes.into_iter().collect();
-        let mut fingerprint = [0; 8];
-        fingerprint.copy_from_slice(&root.fingerprint::<apache_avro::rabin::Rabin>().bytes);
-        Ok(Self { nodes: nodes.ok_or("it refers to a type that it does not define")?, root: root_node, fingerprint })
+        let names = flattener.named.into_iter().map(|(name, node)| (node, name.to_string())).collect();
+        Ok(Self { nodes: nodes.ok_or("it refers to a type that it does not define")?, root: root_node, names })
     }
+}
+
+/// The name of the type that a schema's text defines.
+pub fn full_name(text: &str) -> Option<String> {
+    let schema: Value = serde_json::from_str(text).ok()?;
+    let name = schema.get("name")?.as_str()?;
+    let namespace = schema["namespace"].as_str().filter(|namespace| !namespace.is_empty() && !name.contains('.'));
+    Some(namespace.map_or_else(|| name.to_owned(), |namespace| format!("{namespace}.{name}")))
 }
 
 /// Defaults play no part in reading, and registries hold many that a strict parser refuses.

@@ -1,10 +1,10 @@
 //! Follows the schema itself, for values that need no plan: skipped ones, and those that become JSON text.
 
-use super::cursor::{Cursor, TakesScalar};
+use super::cursor::Cursor;
 use super::schema::{Leaf, Node, NodeId, WriterSchema};
 use crate::format::fault::Decoded;
 use crate::format::limits::{check_value_size, deeper};
-use crate::format::scalar::{Scalar, close_json, write_json_string};
+use crate::format::scalar::{JsonText, close_json, write_json_string};
 
 pub fn skip(schema: &WriterSchema, node: NodeId, cursor: &mut Cursor, depth: usize) -> Decoded {
     match &schema[node] {
@@ -24,14 +24,6 @@ pub fn skip(schema: &WriterSchema, node: NodeId, cursor: &mut Cursor, depth: usi
             }
             cursor.count_if_empty(before)
         }
-    }
-}
-
-struct JsonText<'a>(&'a mut Vec<u8>);
-
-impl TakesScalar for JsonText<'_> {
-    fn take(&mut self, value: Scalar) -> Decoded {
-        value.write_json(self.0)
     }
 }
 

@@ -12,7 +12,7 @@ pub use time::{TimeOptions, parse_iso};
 
 use super::fault::{Decoded, Fault};
 use super::limits::check_value_size;
-use super::scalar::{Scalar, small_integer};
+use super::scalar::{Scalar, TakesScalar, small_integer};
 use crate::types::{ColumnType, TimeUnit};
 
 /// How values are stored, with what the common conversions need at hand.
@@ -136,6 +136,11 @@ impl ColumnBuilder {
             {
                 self.push_fixed(ticks.to_ne_bytes());
             }
+            (Scalar::Instant { seconds, nanos: nanos @ 0.. }, Layout::Timestamp(TimeUnit::Micro))
+                if seconds.unsigned_abs() < 1 << 40 =>
+            {
+                self.push_fixed((seconds * 1_000_000 + i64::from(nanos / 1000)).to_ne_bytes());
+            }
             (Scalar::Text(text), Layout::Text) => {
                 self.data.extend_from_slice(text.as_bytes());
                 self.end_variable(self.data.len())?;
@@ -252,6 +257,13 @@ impl ColumnBuilder {
     #[cold]
     pub fn refuse(&self, what: &str) -> Fault {
         Fault::new(format!("{what} does not fit column \"{}\" ({})", self.name, self.ty))
+    }
+}
+
+impl TakesScalar for ColumnBuilder {
+    #[inline(always)]
+    fn take(&mut self, value: Scalar) -> Decoded {
+        self.push(value)
     }
 }
 

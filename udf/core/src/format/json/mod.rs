@@ -1,11 +1,13 @@
 //! JSON, bare or behind a registry's prefix.
 
+mod connect;
 mod describe;
 mod read;
 
 use std::borrow::Cow;
 use std::sync::Arc;
 
+pub use connect::ConnectJson;
 pub use describe::{describe_number, describe_text};
 use jiter::{Jiter, Peek};
 use read::Reader;
@@ -24,12 +26,7 @@ impl Format for Json {
     }
 
     fn describe(&self, payload: Payload, _: &mut FieldHistory) -> Decoded<ColumnType> {
-        let text = document(payload)?;
-        let mut tokens = tokens(&text, Vec::new());
-        let peek = tokens.peek()?;
-        let ty = describe::describe(&mut tokens, peek, 0)?;
-        tokens.finish()?;
-        Ok(ty)
+        describe_document(&document(payload)?)
     }
 
     fn decoder(self: Arc<Self>, selection: Arc<Selection>) -> Box<dyn Decoder> {
@@ -50,8 +47,11 @@ impl Decoder for JsonDecoder {
             read_document(&text, target, row)?;
         }
         if self.selection.looks_inside() {
-            let mut reader =
-                Reader { tokens: tokens(&text, std::mem::take(&mut self.scratch)), new_fields: row.new_fields };
+            let mut reader = Reader {
+                tokens: tokens(&text, std::mem::take(&mut self.scratch)),
+                new_fields: row.new_fields,
+                declared: None,
+            };
             let peek = reader.tokens.peek()?;
             reader.inside(peek, &self.selection, row.columns, row.index)?;
             reader.tokens.finish()?;
@@ -64,12 +64,28 @@ impl Decoder for JsonDecoder {
 /// Reads a whole JSON text into one column. A text column gets the document, so a string keeps its quotes.
 pub fn read_document(text: &[u8], target: &Target, row: &mut Row) -> Decoded {
     let column = &mut row.columns[target.column];
-    let mut reader = Reader { tokens: tokens(text, Vec::new()), new_fields: row.new_fields };
+    let mut reader = Reader { tokens: tokens(text, Vec::new()), new_fields: row.new_fields, declared: None };
     match reader.tokens.peek()? {
         peek if peek != Peek::Null && column.ty().holds_documents() => reader.copy(peek, column)?,
         peek => reader.whole(peek, target, column, row.index)?,
     }
     Ok(reader.tokens.finish()?)
+}
+
+/// Reads a JSON text that is part of a record, as a field of a JSON record would be read.
+pub fn read_selected(text: &[u8], selection: &Selection, row: &mut Row) -> Decoded {
+    let mut reader = Reader { tokens: tokens(text, Vec::new()), new_fields: row.new_fields, declared: None };
+    let peek = reader.tokens.peek()?;
+    reader.select(peek, selection, row.columns, row.index)?;
+    Ok(reader.tokens.finish()?)
+}
+
+fn describe_document(text: &[u8]) -> Decoded<ColumnType> {
+    let mut tokens = tokens(text, Vec::new());
+    let peek = tokens.peek()?;
+    let ty = describe::describe(&mut tokens, peek, 0)?;
+    tokens.finish()?;
+    Ok(ty)
 }
 
 pub fn is_document(text: &[u8]) -> bool {

@@ -1,9 +1,11 @@
 //! Reads JSON as tokens, straight into the selected columns.
 
-use jiter::{Jiter, JiterError, Peek};
+use jiter::{Jiter, JiterError, JiterErrorType, JsonErrorType, Peek};
 
+use super::connect::Node;
 use super::describe::describe;
 use crate::format::fault::{Decoded, Fault};
+use crate::format::limits::too_deep;
 use crate::format::scalar::{Scalar, utf8};
 use crate::format::selection::{Selection, Target};
 use crate::format::{ColumnBuilder, NewFields};
@@ -12,6 +14,9 @@ use crate::types::ColumnType;
 impl From<JiterError> for Fault {
     #[cold]
     fn from(error: JiterError) -> Self {
+        if error.error_type == JiterErrorType::JsonError(JsonErrorType::RecursionLimitExceeded) {
+            return too_deep();
+        }
         Fault::new(format!("it is not valid JSON: {} at byte {}", error.error_type, error.index))
     }
 }
@@ -20,6 +25,8 @@ impl From<JiterError> for Fault {
 pub struct Reader<'j, 'a> {
     pub tokens: Jiter<'j>,
     pub new_fields: &'a mut NewFields,
+    /// What a Connect schema says of the value that comes next.
+    pub declared: Option<&'a Node>,
 }
 
 impl Reader<'_, '_> {
@@ -40,7 +47,8 @@ impl Reader<'_, '_> {
         row: usize,
     ) -> Decoded {
         for target in &selection.targets {
-            let mut again = Reader { tokens: self.tokens.clone(), new_fields: self.new_fields };
+            let mut again =
+                Reader { tokens: self.tokens.clone(), new_fields: self.new_fields, declared: self.declared };
             again.whole(peek, target, &mut columns[target.column], row)?;
         }
         self.inside(peek, selection, columns, row)
@@ -63,9 +71,10 @@ impl Reader<'_, '_> {
     }
 
     fn fields(&mut self, selection: &Selection, columns: &mut [ColumnBuilder], row: usize) -> Decoded {
-        let mut expected = 0;
+        let (mut expected, declared) = (0, self.declared);
         let mut key = self.tokens.known_object()?;
         while let Some(name) = key {
+            self.declared = declared.and_then(|node| node.field(name));
             let found = selection.find(name, expected).filter(|found| {
                 let mut targets = selection.fields[found.index].selection.targets.iter();
                 found.exact || targets.all(|target| columns[target.column].rows() == row)
@@ -78,7 +87,7 @@ impl Reader<'_, '_> {
             } else if let Some(path) = selection.new_field(name) {
                 let peek = self.tokens.peek()?;
                 let ty = describe(&mut self.tokens, peek, 0)?;
-                self.new_fields.add(&path, ty);
+                self.new_fields.add(&path, self.declared.map_or(ty, Node::column_type));
             } else {
                 self.tokens.next_skip()?;
             }
@@ -87,10 +96,11 @@ impl Reader<'_, '_> {
         Ok(())
     }
 
-    fn items(&mut self, mut item: impl FnMut(&mut Self, Peek, usize) -> Decoded) -> Decoded {
+    pub fn items(&mut self, mut item: impl FnMut(&mut Self, Peek, usize) -> Decoded) -> Decoded {
         let mut next = self.tokens.known_array()?;
-        let mut index = 0;
+        let (mut index, declared) = (0, self.declared.and_then(Node::item));
         while let Some(peek) = next {
+            self.declared = declared;
             item(self, peek, index).map_err(|fault| fault.in_item(index))?;
             index += 1;
             next = self.tokens.array_step()?;
@@ -110,6 +120,7 @@ impl Reader<'_, '_> {
                 column.push_null();
                 Ok(())
             }
+            _ if self.declared.is_some_and(Node::needs_conversion) => self.converted(peek, target, column),
             Peek::Object | Peek::Array => self.nested(peek, target, column),
             _ if matches!(column.ty(), ColumnType::Json) => self.copy(peek, column),
             Peek::String => column.push(Scalar::Text(self.tokens.known_str()?)),
@@ -119,7 +130,7 @@ impl Reader<'_, '_> {
     }
 
     #[inline(never)]
-    fn nested(&mut self, peek: Peek, target: &Target, column: &mut ColumnBuilder) -> Decoded {
+    pub fn nested(&mut self, peek: Peek, target: &Target, column: &mut ColumnBuilder) -> Decoded {
         match (peek, column.ty()) {
             (_, ty) if ty.holds_documents() => self.copy(peek, column),
             (Peek::Object, ColumnType::Struct(_)) => {
@@ -129,10 +140,11 @@ impl Reader<'_, '_> {
                 Ok(())
             }
             (Peek::Object, ColumnType::Map { .. }) => {
-                let entries = column.children();
+                let (entries, declared) = (column.children(), self.declared);
                 let mut key = self.tokens.known_object()?;
                 while let Some(name) = key {
                     let row = entries[0].rows();
+                    self.declared = declared.and_then(|node| node.field(name));
                     entries[0].push(Scalar::Text(name))?;
                     let peek = self.tokens.peek()?;
                     self.select(peek, &target.children, entries, row)?;
@@ -151,16 +163,17 @@ impl Reader<'_, '_> {
         }
     }
 
-    /// Copies the value's text, less the white space between tokens. Numbers and strings stay as written.
     pub fn copy(&mut self, peek: Peek, column: &mut ColumnBuilder) -> Decoded {
-        let start = self.tokens.current_index();
-        self.tokens.known_skip(peek)?;
-        let text = utf8(self.tokens.slice_to_current(start))?.as_bytes();
-        column.push_written(|out| {
-            compact(text, out);
-            Ok(())
-        })
+        column.push_written(|out| copy_compact(&mut self.tokens, peek, out))
     }
+}
+
+/// Copies the value's text, less the white space between tokens. Numbers and strings stay as written.
+pub fn copy_compact(tokens: &mut Jiter, peek: Peek, out: &mut Vec<u8>) -> Decoded {
+    let start = tokens.current_index();
+    tokens.known_skip(peek)?;
+    compact(utf8(tokens.slice_to_current(start))?.as_bytes(), out);
+    Ok(())
 }
 
 fn compact(mut text: &[u8], out: &mut Vec<u8>) {
