@@ -1,6 +1,7 @@
 //! The subcommands, a module for each.
 
 mod demo;
+mod inspect;
 mod properties;
 mod run;
 
@@ -11,6 +12,8 @@ use kafka_import_core::Result;
 pub enum Command {
     /// Run a SQL script against a DuckDB file, and stop at its first error
     Run(run::Arguments),
+    /// List the topics, or show one's format and records with a script that imports it
+    Inspect(inspect::Arguments),
     /// Import example sales from an embedded broker into a temporary database
     Demo,
     /// List every property of an import, as Markdown
@@ -21,6 +24,7 @@ impl Command {
     pub fn run(self) -> Result<()> {
         match self {
             Self::Run(arguments) => run::run(arguments),
+            Self::Inspect(arguments) => inspect::run(arguments),
             Self::Demo => demo::run(),
             Self::Properties => properties::run(),
         }

@@ -31,6 +31,10 @@ pub struct Arguments {
     /// How results are written to standard output
     #[arg(long, value_enum, default_value_t = Format::Table, ignore_case = true)]
     format: Format,
+
+    /// Run and commit as usual, then exit 1 if any record was rejected
+    #[arg(long)]
+    fail_on_rejects: bool,
 }
 
 pub fn run(arguments: Arguments) -> Result<()> {
@@ -38,7 +42,12 @@ pub fn run(arguments: Arguments) -> Result<()> {
         Some(path) => read_script(path)?,
         None => arguments.command.unwrap_or_default(),
     };
-    script::run(&arguments.database, &script, arguments.format)
+    match script::run(&arguments.database, &script, arguments.format)? {
+        rejected @ 1.. if arguments.fail_on_rejects => Err(Error::new(format!("records were rejected: {rejected}"))
+            .detail("The script ran to its end, and what it committed is kept.")
+            .hint("They are in _kafka.rejected. Once the table is mended, PRAGMA kafka_retry_rejected imports them.")),
+        _ => Ok(()),
+    }
 }
 
 fn read_script(path: &Path) -> Result<String> {

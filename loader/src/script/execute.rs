@@ -2,6 +2,7 @@
 
 use std::io::{self, BufWriter, Write, stdout};
 
+use kafka_import_core::import::is_staged;
 use kafka_import_core::sql::quote;
 use kafka_import_core::statement::{Statement, StatementKind};
 use kafka_import_core::{Error, Result};
@@ -15,13 +16,17 @@ use crate::{messages, signals};
 /// A shorter result is held back until its statement has ended, so no report is shown for a commit that fails.
 const ROWS_PER_WRITE: usize = 2048;
 
-/// The SQL that is run in place of one of Exasol's statements.
-fn translation(statement: &Statement) -> Option<String> {
+/// The statements that DuckDB runs for one of the script's.
+fn translation(statement: &Statement) -> Vec<String> {
+    let text = quote::literal(&statement.text);
     match &statement.kind {
-        StatementKind::Import(_) => Some(format!("PRAGMA kafka_sql({})", quote::literal(&statement.text))),
-        StatementKind::OpenSchema(name) => Some(format!("SET schema = {}", quote::literal(&quote::identifier(name)))),
-        StatementKind::CloseSchema => Some("SET schema = 'main'".to_owned()),
-        _ => None,
+        StatementKind::Import(import) if is_staged(import) => {
+            vec![format!("PRAGMA kafka_stage({text})"), "PRAGMA kafka_apply(RUN = getvariable('kafka_run'))".to_owned()]
+        }
+        StatementKind::Import(_) => vec![format!("PRAGMA kafka_sql({text})")],
+        StatementKind::OpenSchema(name) => vec![format!("SET schema = {}", quote::literal(&quote::identifier(name)))],
+        StatementKind::CloseSchema => vec!["SET schema = 'main'".to_owned()],
+        _ => vec![statement.text.clone()],
     }
 }
 
@@ -31,18 +36,18 @@ pub fn check_syntax(connection: &Connection, script: &[Statement]) -> Result<()>
     })
 }
 
-pub fn execute(connection: &Connection, statement: &Statement, format: Format) -> Result<()> {
+/// Returns how many records the statement reported as rejected.
+pub fn execute(connection: &Connection, statement: &Statement, format: Format) -> Result<u64> {
     let line = statement.line;
     if let StatementKind::CreateScript(name) = statement.kind {
         messages::notice(format_args!("line {line}: {name} is built in, so CREATE SCRIPT changes nothing"));
-        return Ok(());
+        return Ok(0);
     }
-    let translation = translation(statement);
-    match run_and_print(connection, translation.as_deref().unwrap_or(&statement.text), line, format) {
-        Ok(()) => Ok(()),
+    match translation(statement).iter().map(|sql| run_and_print(connection, sql, line, format)).sum() {
+        Ok(rejected) => Ok(rejected),
         Err(Failure::Database(error)) if statement.kind == StatementKind::Commit && error.is_no_transaction() => {
             messages::notice(format_args!("line {line}: no transaction is open, so there is nothing to COMMIT"));
-            Ok(())
+            Ok(0)
         }
         Err(Failure::Database(error)) => {
             Err(Error { retryable: retry::may_help(&error, connection), ..explain::error(statement, &error) })
@@ -69,7 +74,7 @@ impl From<io::Error> for Failure {
     }
 }
 
-fn run_and_print(connection: &Connection, sql: &str, line: usize, format: Format) -> Result<(), Failure> {
+fn run_and_print(connection: &Connection, sql: &str, line: usize, format: Format) -> Result<u64, Failure> {
     let progress = Progress::start(connection.monitor(), line);
     let mut rows = connection.query(sql, format.nesting())?;
     let (mut batch, mut ended) = next_batch(&mut rows)?;
@@ -78,15 +83,19 @@ fn run_and_print(connection: &Connection, sql: &str, line: usize, format: Format
     let columns = rows.column_names();
     // CHECKPOINT and the like are table functions that return no row of this one column.
     if columns.is_empty() || (columns == ["Success"] && batch.is_empty()) {
-        return Ok(());
+        return Ok(0);
     }
+    let rejected_at = columns.windows(2).position(|pair| pair == ["rows_imported", "rows_rejected"]).map(|at| at + 1);
+    let mut rejected = 0;
     let mut writer = format.writer(columns);
     let mut out = BufWriter::with_capacity(64 << 10, stdout().lock());
     loop {
+        rejected += batch.iter().filter_map(|row| row[rejected_at?].text()?.parse::<u64>().ok()).sum::<u64>();
         writer.write(batch, &mut out)?;
         if ended {
             writer.finish(&mut out)?;
-            return Ok(out.flush()?);
+            out.flush()?;
+            return Ok(rejected);
         }
         // DuckDB has no query to interrupt while it only hands out rows that it holds already.
         if signals::stop_requested() {

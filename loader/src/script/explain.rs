@@ -9,10 +9,16 @@ pub fn error(statement: &Statement, error: &duckdb::Error) -> Error {
     let message = if statement.kind.is_for_duckdb() {
         with_script_line(&error.message, statement.line)
     } else {
-        // The excerpt would show SQL that the user did not write.
-        split_excerpt(&error.bare_message).map_or(error.bare_message.as_str(), |excerpt| excerpt.message).to_owned()
+        error.without_excerpt().to_owned()
     };
     Error::new(format!("line {}: {}", statement.line, message.trim_end()))
+}
+
+impl duckdb::Error {
+    /// For SQL that the user did not write.
+    pub fn without_excerpt(&self) -> &str {
+        split_excerpt(&self.bare_message).map_or(self.bare_message.as_str(), |excerpt| excerpt.message)
+    }
 }
 
 /// A message that ends in `LINE 2: some SQL`, with carets on the line below.

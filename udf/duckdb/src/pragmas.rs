@@ -27,7 +27,7 @@ struct Pragma {
 }
 
 pub fn register(extension: &Extension, imports: &Arc<Imports>) -> duckdb_neo::Result<()> {
-    let pragmas: [(&str, &str, &str, Expand); 6] = [
+    let pragmas: [(&str, &str, &str, Expand); 7] = [
         (
             "kafka_consumer",
             "Imports the records that TABLE_NAME lacks, in one transaction, and reports on each partition.",
@@ -59,6 +59,15 @@ pub fn register(extension: &Extension, imports: &Arc<Imports>) -> duckdb_neo::Re
             |imports, arguments| match lone(&arguments, "RUN") {
                 Some(run) => expand_apply(imports, run),
                 None => Err(Error::new("kafka_apply takes one argument: RUN = getvariable('kafka_run')")),
+            },
+        ),
+        (
+            "kafka_rehearse",
+            "Says where an IMPORT statement would resume, and tries sampled records against its table. Stores nothing.",
+            "PRAGMA kafka_rehearse($$ IMPORT INTO sales FROM SCRIPT KAFKA_CONSUMER WITH TOPIC_NAME = 'sales' ... $$)",
+            |_, arguments| match lone(&arguments, "") {
+                Some(statement) => expand_statement(Kind::Rehearsal, parse_import(statement)?),
+                None => Err(Error::new("kafka_rehearse takes one argument: an IMPORT statement")),
             },
         ),
         (

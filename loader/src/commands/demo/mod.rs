@@ -34,7 +34,7 @@ pub fn run() -> Result<()> {
     let database = folder.path().join("shop.duckdb");
     let show_and_run = |sql: &str| {
         say(sql)?;
-        script::run(&database.to_string_lossy(), sql, Format::Table)
+        script::run(&database.to_string_lossy(), sql, Format::Table).map(drop)
     };
 
     let broker = Broker::start(TOPIC, PARTITIONS).map_err(failed("start the embedded broker"))?;

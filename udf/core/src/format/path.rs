@@ -103,6 +103,17 @@ impl Feed {
     }
 }
 
+/// As `RECORD_FIELDS` writes it.
+impl fmt::Display for Feed {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Field(path) => path.fmt(out),
+            Self::Header(name) => write!(out, "header{}", field_suffix(name)),
+            other => out.write_str(other.column_name()),
+        }
+    }
+}
+
 /// One item of `RECORD_FIELDS`.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum RecordField {

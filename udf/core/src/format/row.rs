@@ -118,7 +118,7 @@ impl RowDecoder {
                 Feed::Offset => builder.push(Scalar::Int(record.offset)),
                 _ => write_metadata(feed, topic, record, builder),
             }
-            .map_err(|fault| fault.under(&describe(feed)))?;
+            .map_err(|fault| fault.under(&feed.to_string()))?;
         }
         self.bytes = 0;
         for builder in &mut self.builders {
@@ -132,7 +132,7 @@ impl RowDecoder {
             Some(&column) => {
                 let (column, feed) = &self.layout.columns[column];
                 Err(Fault::new(format!("it is null or absent, but column \"{}\" is NOT NULL", column.name))
-                    .under(&describe(feed)))
+                    .under(&feed.to_string()))
             }
             None => Ok(()),
         }
@@ -149,14 +149,6 @@ impl RowDecoder {
             .collect::<Result<Vec<_>, _>>()
             .and_then(|arrays| RecordBatch::try_new_with_options(schema.clone(), arrays, &options))
             .map_err(|error| Error::new("the decoded rows do not form a valid batch").detail(error.to_string()))
-    }
-}
-
-fn describe(feed: &Feed) -> String {
-    match feed {
-        Feed::Field(path) => path.to_string(),
-        Feed::Header(name) => format!("header.{name}"),
-        other => other.column_name().to_owned(),
     }
 }
 

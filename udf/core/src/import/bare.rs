@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::Imports;
 use super::layout::Reading;
 use super::scanning::{confirm, plain_work};
-use crate::matching::{Matched, Shapes};
+use crate::matching::{FieldMap, Matched, Shapes};
 use crate::plan::{self, Resets};
 use crate::properties::{Properties, Settings};
 use crate::resume::History;
@@ -73,58 +73,68 @@ impl BareScan {
                 }
                 scan.add_bookkept();
             }
-            None => drop(scan.infer()?),
+            None => scan.inferred = Some(scan.infer()?.0),
         }
         Ok(scan)
     }
 
     /// The columns of a table for the topic, and what feeds them.
     pub fn columns_for_table(properties: Properties) -> Result<(Vec<Column>, Matched)> {
-        let settings = Settings::new(properties)?;
-        let reading = Reading::new(&settings, None)?;
-        let mut scan = Self {
-            settings,
-            reading,
-            history: History::default(),
-            resets: Resets::new(),
-            columns: Vec::new(),
-            inferred: None,
-        };
-        let shapes = scan.infer()?;
-        let unknown = scan
-            .reading
-            .matcher
-            .items
-            .iter()
-            .filter_map(|item| item.path())
-            .find(|path| !shapes.of(path.side).has_type());
-        if let Some(path) = unknown {
-            return Err(Error::new(format!(
-                "there is no readable {} in the topic yet to take the columns from",
-                path.side.name()
-            ))
-            .hint("Check the format and run it again once there are records, or write the CREATE TABLE yourself."));
-        }
+        let (scan, matched, _) = Self::for_table(properties)?;
         // Even if only a registered schema has decided: the columns' names may not lead back to the fields.
-        let matched = scan.inferred.map(|matched| Matched { is_settled: true, ..matched });
-        Ok((scan.columns, matched.expect("infer has set it")))
+        Ok((scan.columns, Matched { is_settled: true, ..matched }))
     }
 
-    fn infer(&mut self) -> Result<Shapes> {
+    /// The same columns, and the properties that a first import needs to feed them in the same way.
+    pub fn columns_for_statement(properties: &Properties) -> Result<(Vec<Column>, Properties)> {
+        let (scan, matched, shapes) = Self::for_table(properties.clone())?;
+        let data = || scan.columns.iter().filter(|column| Bookkept::named(&column.name).is_none());
+        let feeds = |reading: &Reading, map: &FieldMap| {
+            data().map(|column| reading.feed(column, map).to_string()).collect::<Vec<_>>()
+        };
+        let wanted = feeds(&scan.reading, &matched.map);
+        for extra in [None, Some(("MATCH_COLUMNS", "name"))] {
+            let extra = Properties::parse(extra)?;
+            let reading = Reading::new(&Settings::new(extra.clone().over(properties.clone()))?, None)?;
+            let fitted = reading.matcher.fit(&data().cloned().collect::<Vec<_>>(), None, &shapes);
+            if fitted.is_ok_and(|fitted| feeds(&reading, &fitted.map) == wanted) {
+                return Ok((scan.columns, extra));
+            }
+        }
+        Ok((scan.columns, Properties::parse([("RECORD_FIELDS", &*wanted.join(", ")), ("MATCH_COLUMNS", "auto")])?))
+    }
+
+    fn for_table(properties: Properties) -> Result<(Self, Matched, Shapes)> {
+        let settings = Settings::new(properties)?;
+        let reading = Reading::new(&settings, None)?;
+        let (history, resets) = Default::default();
+        let mut scan = Self { settings, reading, history, resets, columns: Vec::new(), inferred: None };
+        let (matched, shapes) = scan.infer()?;
+        let mut paths = scan.reading.matcher.items.iter().filter_map(|item| item.path());
+        if let Some(side) = paths.find(|path| !shapes.of(path.side).has_type()).map(|path| path.side.name()) {
+            return Err(Error::new(format!("there is no readable {side} in the topic yet to take the columns from"))
+                .hint(
+                    "Check the format and run it again once there are records, or write the CREATE TABLE yourself.",
+                ));
+        }
+        Ok((scan, matched, shapes))
+    }
+
+    fn infer(&mut self) -> Result<(Matched, Shapes)> {
         let source = source::connect(&self.settings.broker)?;
         let plan = plan::plan(&*source, &self.settings, &self.history, &self.resets)?;
         let mut work = plain_work(&self.settings, &source, &plan, false);
         if work.jobs.iter().all(|job| job.width() == 0) {
-            let logs = plan.topics.iter().flat_map(|topic| &topic.partitions).map(|partition| partition.log);
+            let logs = plan.partitions().map(|partition| partition.log);
             work.jobs.iter_mut().zip(logs).for_each(|(job, log)| job.offsets = log.earliest..log.stable_end);
         }
         // A few bad records at the start must not hide the fields of the good ones behind them.
         const BAD_IN_SAMPLE: u64 = 100;
         let shapes = self.reading.shapes(&work.input, &work.jobs, work.bad_allowed().max(BAD_IN_SAMPLE))?;
-        let (columns, matched) = self.reading.matcher.infer(&shapes);
-        (self.columns, self.inferred) = (columns, Some(matched));
+        let matched;
+        (self.columns, matched) = self.reading.matcher.infer(&shapes);
         self.add_bookkept();
-        Ok(shapes)
+        Ok((matched, shapes))
     }
 
     fn add_bookkept(&mut self) {

@@ -4,7 +4,7 @@ use super::layout::Reading;
 use super::request::{Kind, Request, to_map};
 use super::{Imports, Output};
 use crate::properties::{Properties, Settings};
-use crate::sql::{fill, quote};
+use crate::sql::{arguments, fill, quote};
 use crate::statement::{Import, ImportTarget, TableName};
 use crate::{Error, Result};
 
@@ -20,8 +20,15 @@ const SPOOL_REJECTED: &str = include_str!("../sql/spool_rejected.sql");
 const RESET: &str = include_str!("../sql/reset.sql");
 
 /// Whether the import's DDL depends on its records, so that it takes `kafka_stage` and `kafka_apply`.
-pub fn needs_staging(properties: &Properties) -> bool {
+fn needs_staging(properties: &Properties) -> bool {
     properties.get("ON_NEW_FIELD") == Some("add")
+}
+
+/// Whether a host must run the statement as `kafka_stage` and `kafka_apply`, rather than as `kafka_sql`.
+pub fn is_staged(import: &Import) -> bool {
+    let properties = Properties::parse(import.properties.iter().cloned());
+    matches!(import.target, ImportTarget::Table { .. })
+        && properties.is_ok_and(|properties| needs_staging(&properties) && !properties.flag("DRY_RUN"))
 }
 
 /// For a pragma that takes properties.
@@ -38,7 +45,7 @@ pub fn expand_statement(kind: Kind, import: Import) -> Result<String> {
     let properties = Properties::parse(import.properties)?;
     match import.target {
         ImportTarget::Table { name, columns } => expand_request(kind, name, columns, properties),
-        _ if kind == Kind::Stage => Err(Error::new("kafka_stage needs a table to import into")),
+        _ if kind != Kind::Import => Err(Error::new("the statement has no table to import into")),
         ImportTarget::Rows => select("*", properties),
         ImportTarget::Definitions(definitions) => {
             properties.refuse(&["COLUMNS"], "IMPORT INTO (definitions)", "Keep one of them.")?;
@@ -76,7 +83,7 @@ fn expand_request(
         "an import into a table",
         "The table gives the columns and the offsets.",
     )?;
-    let is_dry_run = properties.flag("DRY_RUN");
+    let is_dry_run = properties.flag("DRY_RUN") && kind != Kind::Rehearsal;
     let properties = properties.without(&["DRY_RUN"]);
     if matches!(kind, Kind::Import | Kind::Stage) {
         Reading::new(&Settings::new(properties.clone())?, None)?;
@@ -96,6 +103,7 @@ fn expand_request(
         Kind::Import => ([BEGIN, creates, LOCK, INSERT, STORE].concat(), Some(Output::Report)),
         Kind::Retry => ([BEGIN, LOCK, SPOOL_REJECTED, INSERT, STORE].concat(), Some(Output::RetryReport)),
         Kind::Reset => ([BEGIN, RESET, LOCK, STORE].concat(), Some(Output::ResetReport)),
+        Kind::Rehearsal => (BEGIN.to_owned(), Some(Output::Rehearsal)),
         Kind::Stage | Kind::Preview => ([BEGIN, STAGE].concat(), None),
     };
     let work = fill_request(&work, &request);
@@ -148,12 +156,6 @@ fn select(columns: &str, properties: Properties) -> Result<String> {
     }
     sql += &format!("SELECT {columns} FROM kafka_import({});\n", arguments.join(", "));
     Ok(if is_dry_run { as_result(&sql) } else { sql })
-}
-
-fn arguments(properties: &Properties) -> Vec<String> {
-    // Quoted, since COLUMNS is a keyword.
-    let name = |name| if name == "COLUMNS" { quote::identifier(name) } else { name.to_owned() };
-    properties.pairs().map(|(property, value)| format!("{} = {}", name(property), quote::literal(value))).collect()
 }
 
 fn two_statements(request: &Request, properties: &Properties) -> String {

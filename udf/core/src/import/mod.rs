@@ -8,6 +8,7 @@ mod expand;
 mod layout;
 mod new_columns;
 mod outputs;
+mod rehearsal;
 mod request;
 mod reset;
 mod results;
@@ -18,12 +19,12 @@ mod steps;
 use std::sync::Arc;
 
 pub use bare::{BareScan, Narrowing};
-pub use expand::{expand, expand_apply, expand_statement, needs_staging};
+pub use expand::{expand, expand_apply, expand_statement, is_staged};
 pub use outputs::Output;
 pub use request::Kind;
 use request::Request;
 use results::Results;
-pub use scanning::TableScan;
+pub use scanning::{TableScan, jobs};
 
 use crate::matching::Matched;
 use crate::plan::Plan;

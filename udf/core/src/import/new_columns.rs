@@ -27,11 +27,7 @@ impl Run {
         let table = self.into.sql_name();
         let (mut ddl, mut added) = (Vec::new(), Vec::new());
         if !self.into.exists {
-            let columns: Vec<_> = self
-                .columns
-                .iter()
-                .map(|column| format!("{} {}", quote::identifier(&column.name), column.ty))
-                .collect();
+            let columns: Vec<_> = self.columns.iter().map(Column::definition).collect();
             ddl.push(format!("CREATE TABLE {table} ({})", columns.join(", ")));
         }
         // A field that has been null throughout has no type yet, and no value to lose.

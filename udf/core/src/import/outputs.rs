@@ -20,9 +20,10 @@ pub enum Output {
     Report,
     RetryReport,
     ResetReport,
+    Rehearsal,
 }
 
-const NAMES: [(Output, &str); 8] = [
+const NAMES: [(Output, &str); 9] = [
     (Output::Lock, "lock"),
     (Output::Ranges, "ranges"),
     (Output::Rejected, "rejected"),
@@ -31,6 +32,7 @@ const NAMES: [(Output, &str); 8] = [
     (Output::Report, "report"),
     (Output::RetryReport, "retry report"),
     (Output::ResetReport, "reset report"),
+    (Output::Rehearsal, "rehearsal"),
 ];
 
 impl Output {
@@ -59,12 +61,13 @@ impl Output {
             Self::Report => "topic partition rows_imported rows_rejected first_offset next_offset lag note",
             Self::RetryReport => "topic partition rows_imported rows_rejected note",
             Self::ResetReport => "topic partition next_offset",
+            Self::Rehearsal => "step ok message hint",
         };
         names.split(' ').map(|name| Column::new(name, type_of(name))).collect()
     }
 
     fn is_report(self) -> bool {
-        matches!(self, Self::Report | Self::RetryReport | Self::ResetReport)
+        matches!(self, Self::Report | Self::RetryReport | Self::ResetReport | Self::Rehearsal)
     }
 }
 
@@ -73,7 +76,7 @@ fn type_of(column: &str) -> ColumnType {
         "partition" | "kafka_partition" | "leader_epoch" | "format_version" => ColumnType::INTEGER,
         "lag" | "timestamp_ms" | "rows_imported" | "rows_rejected" => ColumnType::BIGINT,
         _ if column.ends_with("_offset") => ColumnType::BIGINT,
-        "had_rows" => ColumnType::Boolean,
+        "had_rows" | "ok" => ColumnType::Boolean,
         "key" | "value" => ColumnType::Blob,
         "headers" => ColumnType::list(ColumnType::Struct(
             ["name", "value"].map(|name| (name.to_owned(), ColumnType::Blob)).into(),
@@ -99,6 +102,10 @@ impl Run {
         let (schema, table): (Cell, Cell) = (self.owner.bookkeeping_schema().into(), (&self.owner.name).into());
         if output == Output::Lock {
             rows.push(&[schema, table, FORMAT_VERSION.into(), (&self.id).into()])?;
+            return rows.finish();
+        }
+        if output == Output::Rehearsal {
+            self.rehearse(&mut rows)?;
             return rows.finish();
         }
         let Results { stored, lines, rejected } = self.results.as_ref().ok_or_else(out_of_order)?;

@@ -16,6 +16,8 @@ pub enum Kind {
     Stage,
     /// Returns the rows that an import into the table would take, and stores nothing.
     Preview,
+    /// Tries a sample of records against the table, and stores nothing.
+    Rehearsal,
     Reset,
     Retry,
 }

@@ -45,8 +45,7 @@ impl TableScan {
 }
 
 impl Run {
-    fn broker_work(&self, imports: Arc<Imports>) -> Result<Work> {
-        let settings = self.settings()?;
+    pub(super) fn plan(&self, source: &dyn Source, settings: &Settings) -> Result<Plan> {
         let history = self.history(settings.resume_from);
         let shares_offsets =
             matches!(history.offsets, TableOffsets::OneSource(_)) && settings.resume_from != ResumeFrom::Checkpoint;
@@ -57,14 +56,16 @@ impl Run {
             ))
             .hint("Add kafka_topic VARCHAR to the table, or give one topic in TOPIC_NAME."));
         }
+        plan::plan(source, settings, &history, &self.stored.resets)
+    }
+
+    fn broker_work(&self, imports: Arc<Imports>) -> Result<Work> {
+        let settings = self.settings()?;
         let reading = Reading::new(&settings, self.request.column_list.as_deref())?;
         let source = source::connect(&settings.broker)?;
-        let plan = plan::plan(&*source, &settings, &history, &self.stored.resets)?;
+        let plan = self.plan(&*source, &settings)?;
         let mut work = plain_work(&settings, &source, &plan, true);
-        let matched = match &self.inferred {
-            Some(matched) => matched.clone(),
-            None => self.fit(&reading, &settings, &work)?,
-        };
+        let matched = self.fit(&reading, &settings, &work)?;
         work.layout = reading.layout(&self.columns, &matched.map, true);
 
         let is_staging = self.request.kind == Kind::Stage;
@@ -115,6 +116,9 @@ impl Run {
 
     /// Matches the columns for `work`, whose records are sampled if need be.
     pub(super) fn fit(&self, reading: &Reading, settings: &Settings, work: &Work) -> Result<Matched> {
+        if let Some(matched) = &self.inferred {
+            return Ok(matched.clone());
+        }
         // A table without rows has no values that could shift.
         let is_fixed = self.probe.has_rows || settings.resume_from == ResumeFrom::Checkpoint;
         let stored = self.stored.field_map.as_ref().filter(|_| is_fixed);
@@ -122,7 +126,7 @@ impl Run {
     }
 }
 
-pub(super) fn jobs(plan: &Plan) -> Vec<Job> {
+pub fn jobs(plan: &Plan) -> Vec<Job> {
     let jobs = plan.topics.iter().flat_map(|topic| {
         topic.partitions.iter().map(|partition| Job {
             id: PartitionId {

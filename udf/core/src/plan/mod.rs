@@ -47,6 +47,12 @@ pub struct PartitionPlan {
     pub notes: Vec<String>,
 }
 
+impl Plan {
+    pub fn partitions(&self) -> impl Iterator<Item = &PartitionPlan> {
+        self.topics.iter().flat_map(|topic| &topic.partitions)
+    }
+}
+
 impl TopicLog {
     pub fn checkpoint(&self, partition: i32, next_offset: Option<i64>, table_offset: Option<i64>) -> Checkpoint {
         let log = self.partitions.iter().find(|log| log.partition == partition);

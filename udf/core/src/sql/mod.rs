@@ -2,6 +2,8 @@
 
 pub mod quote;
 
+use crate::properties::Properties;
+
 /// Puts each value in place of its `${name}`. Values are SQL already, and are not searched for names themselves.
 pub fn fill(template: &str, values: &[(&str, &str)]) -> String {
     let mut pieces = template.split("${");
@@ -13,4 +15,11 @@ pub fn fill(template: &str, values: &[(&str, &str)]) -> String {
         sql.push_str(rest);
     }
     sql
+}
+
+/// Each property as `NAME = 'value'`.
+pub fn arguments(properties: &Properties) -> Vec<String> {
+    // Quoted, since COLUMNS is a keyword.
+    let name = |name| if name == "COLUMNS" { quote::identifier(name) } else { name.to_owned() };
+    properties.pairs().map(|(property, value)| format!("{} = {}", name(property), quote::literal(value))).collect()
 }

@@ -169,4 +169,9 @@ impl Column {
     pub fn new(name: impl Into<String>, ty: ColumnType) -> Self {
         Self { name: name.into(), ty, nullable: true }
     }
+
+    /// As `CREATE TABLE` lists it.
+    pub fn definition(&self) -> String {
+        format!("{} {}", quote::identifier(&self.name), self.ty)
+    }
 }

@@ -1,0 +1,94 @@
+//! `kafka_inspect`: a topic's formats, and the statements that import it.
+
+use super::Listing;
+use crate::format::path::Side;
+use crate::import::{BareScan, jobs};
+use crate::properties::{Properties, Settings, Topics};
+use crate::record::OwnedRecord;
+use crate::rows::Rows;
+use crate::scan::{Input, sample};
+use crate::sql::{self, quote};
+use crate::statement::TableName;
+use crate::types::{Column, ColumnType};
+use crate::{Error, Result, formats, plan, registry, source};
+
+pub const LISTING: Listing = Listing {
+    name: "kafka_inspect",
+    description: "Detects a topic's formats, and writes a query, a CREATE TABLE and an IMPORT for it.",
+    example: "FROM kafka_inspect(BOOTSTRAP_SERVERS = 'localhost:9092', TOPIC_NAME = 'sales')",
+    columns,
+    fill,
+};
+
+fn columns() -> Vec<Column> {
+    ["key_format", "value_format", "preview", "create_table", "import"]
+        .map(|name| Column::new(name, ColumnType::Text))
+        .into()
+}
+
+fn fill(given: &Properties, rows: &mut Rows) -> Result<()> {
+    let settings = Settings::new(given.clone())?;
+    let (topic, records) = some_records(&settings)?;
+    let registry = registry::open(&settings.properties, settings.broker.stall_timeout)?;
+    let detect = |side, names: &[&str]| match names.iter().any(|name| given.given(name).is_some()) {
+        true => Ok(Properties::default()),
+        false => Properties::parse(formats::detect(&records, side, &topic, registry.as_ref())?),
+    };
+    let mut properties =
+        given.clone().over(detect(Side::Value, &["RECORD_VALUE_FORMAT", "RECORD_FORMAT", "VALUE_SCHEMA_FILE"])?);
+    let has_keys = records.iter().any(|record| record.key.is_some());
+    let with_key = detect(Side::Key, &["RECORD_KEY_FORMAT", "KEY_SCHEMA_FILE"]).map(|key| properties.clone().over(key));
+    let key_format =
+        with_key.as_ref().ok().filter(|_| has_keys).map(|with_key| formats::name(with_key, Side::Key).to_owned());
+    if settings.record_fields.iter().flatten().filter_map(|item| item.path()).any(|path| path.side == Side::Key) {
+        properties = with_key?;
+    }
+
+    let table = match (given.given("TABLE_NAME"), &settings.topics) {
+        (Some(name), _) => TableName::parse(name)?.parts,
+        (None, topics) if topics.may_be_several() => vec!["records".to_owned()],
+        (None, _) => vec![topic.replace(['.', '-'], "_")],
+    };
+    let (table, properties) = (quote::qualified(&table), properties.without(&["TABLE_NAME"]));
+    let (columns, matching) = BareScan::columns_for_statement(&properties)?;
+    let definitions: Vec<_> = columns.iter().map(|column| format!("  {}", column.definition())).collect();
+    let create_table = format!("CREATE TABLE IF NOT EXISTS {table} (\n{}\n);", definitions.join(",\n"));
+    let with = sql::arguments(&matching.over(properties.clone())).join("\n  ");
+    let import = format!("IMPORT INTO {table}\nFROM SCRIPT KAFKA_CONSUMER WITH\n  {with};");
+    let lenient =
+        Properties::parse([("REJECT_LIMIT", "unlimited")])?.over(properties.clone().without(&["ON_NEW_FIELD"]));
+    let preview = format!("FROM kafka_import({}) LIMIT 5", sql::arguments(&lenient).join(", "));
+    let value_format = formats::name(&properties, Side::Value);
+    rows.push(&[
+        key_format.as_ref().into(),
+        value_format.into(),
+        (&preview).into(),
+        (&create_table).into(),
+        (&import).into(),
+    ])
+}
+
+/// Of the first topic that has a value.
+fn some_records(settings: &Settings) -> Result<(String, Vec<OwnedRecord>)> {
+    const MOST: usize = 500;
+    let source = source::connect(&settings.broker)?;
+    let jobs = jobs(&plan::plan(&*source, settings, &Default::default(), &Default::default())?);
+    let (mut topic, mut records) = (None, Vec::new());
+    sample::sample(&Input::Brokers { source, stall_timeout: settings.broker.stall_timeout }, &jobs, |job, record| {
+        if record.value.is_some()
+            && records.len() < MOST
+            && *topic.get_or_insert_with(|| job.id.topic.clone()) == job.id.topic
+        {
+            records.push(OwnedRecord::from(record));
+        }
+        Ok(topic.is_some())
+    })?;
+    let what = match &settings.topics {
+        Topics::Named(names) if names.len() == 1 => format!("topic \"{}\" has", names[0]),
+        _ => "the topics have".to_owned(),
+    };
+    let topic = topic.ok_or_else(|| {
+        Error::new(format!("{what} no record with a value to look at")).hint("Try again once there is one.")
+    })?;
+    Ok((topic, records))
+}
