@@ -3,6 +3,7 @@
 mod commands;
 mod duckdb;
 mod installation;
+mod jobs;
 mod messages;
 mod output;
 mod progress;

@@ -14,6 +14,8 @@ pub enum Command {
     Run(run::Arguments),
     /// List the topics, or show one's format and records with a script that imports it
     Inspect(inspect::Arguments),
+    #[command(flatten)]
+    Jobs(crate::jobs::Command),
     /// Import example sales from an embedded broker into a temporary database
     Demo,
     /// List every property of an import, as Markdown
@@ -25,6 +27,7 @@ impl Command {
         match self {
             Self::Run(arguments) => run::run(arguments),
             Self::Inspect(arguments) => inspect::run(arguments),
+            Self::Jobs(command) => command.run(),
             Self::Demo => demo::run(),
             Self::Properties => properties::run(),
         }

@@ -23,7 +23,7 @@ pub fn run(database: &str, script: &str, format: Format) -> Result<u64> {
 
     let outcome = statements.iter().map(|statement| run_unless_stopped(&connection, statement, format)).sum();
     let was_in_transaction = !connection.execute("ROLLBACK").is_err_and(|error| error.is_no_transaction());
-    match outcome {
+    let outcome = match outcome {
         Ok(_) if was_in_transaction && signals::stop_requested() => {
             Err(Error::new("interrupted; anything that was not committed was rolled back"))
         }
@@ -35,7 +35,9 @@ pub fn run(database: &str, script: &str, format: Format) -> Result<u64> {
             outcome
         }
         _ => outcome,
-    }
+    };
+    crate::jobs::record_run(database, &connection, &outcome);
+    outcome
 }
 
 fn run_unless_stopped(connection: &Connection, statement: &Statement, format: Format) -> Result<u64> {

@@ -1,5 +1,6 @@
 //! The engine: properties → offset ranges → records → Arrow batches. It knows nothing of DuckDB's API.
 
+pub mod cdc;
 pub mod error;
 pub mod explore;
 pub mod format;

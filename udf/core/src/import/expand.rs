@@ -46,6 +46,7 @@ pub fn expand_statement(kind: Kind, import: Import) -> Result<String> {
     match import.target {
         ImportTarget::Table { name, columns } => expand_request(kind, name, columns, properties),
         _ if kind != Kind::Import => Err(Error::new("the statement has no table to import into")),
+        ImportTarget::Schema(_) => Err(Error::new("IMPORT INTO SCHEMA needs CDC_FORMAT")),
         ImportTarget::Rows => select("*", properties),
         ImportTarget::Definitions(definitions) => {
             properties.refuse(&["COLUMNS"], "IMPORT INTO (definitions)", "Keep one of them.")?;

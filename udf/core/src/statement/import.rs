@@ -14,6 +14,8 @@ pub enum ImportTarget {
     },
     /// `INTO (name type, ...)`: each name, and its type as typed.
     Definitions(Vec<(String, String)>),
+    /// `INTO SCHEMA [database.]schema`.
+    Schema(Vec<String>),
     /// No `INTO`.
     Rows,
 }
@@ -86,6 +88,13 @@ fn read_target(cursor: &mut Cursor) -> Result<ImportTarget> {
         let definitions = read_definitions(cursor)?;
         cursor.expect(")")?;
         return Ok(ImportTarget::Definitions(definitions));
+    }
+    if !cursor.sees("SCHEMA FROM")?
+        && !cursor.sees("SCHEMA .")?
+        && !cursor.sees("SCHEMA (")?
+        && cursor.accept("SCHEMA")?
+    {
+        return cursor.dotted_name("a schema name", 2).map(ImportTarget::Schema);
     }
     if cursor.sees("FROM")? {
         return Err(cursor.expected("a table name"));

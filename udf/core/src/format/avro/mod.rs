@@ -2,6 +2,7 @@
 
 mod cursor;
 mod describe;
+pub mod events;
 mod fingerprint;
 mod names;
 mod plan;

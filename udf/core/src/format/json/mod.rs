@@ -2,6 +2,7 @@
 
 mod connect;
 mod describe;
+pub mod events;
 mod read;
 
 use std::borrow::Cow;

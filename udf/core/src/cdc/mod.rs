@@ -1,0 +1,1 @@
+//! Changes, and folding them. Nothing here does I/O.
