@@ -122,7 +122,7 @@ def test_security_after_a_stray_semicolon_never_leaves_a_plaintext_import(world)
     world.program.run(SALES_TABLE)
     cut_off = "  SECURITY_PROTOCOL = 'SSL'\n  CONNECTION_NAME = 'KAFKA_SSL_CONNECTION';"
 
-    with pytest.raises(SqlError, match="SECURITY_PROTOCOL"):
+    with pytest.raises(SqlError, match="stray"):
         world.program.run(SALES_IMPORT.format(**world.source()) + cut_off)
 
     assert world.program.run("FROM RETAIL.SALES_POSITIONS") == []

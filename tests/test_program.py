@@ -135,3 +135,15 @@ def test_the_dist_folder_works_wherever_it_is_copied(world, statement):
     with pytest.raises(SqlError, match="duckdb_extension"):
         program.run(statement)
     shutil.rmtree(elsewhere)
+
+
+def test_fail_on_rejects_commits_and_then_exits_1(world):
+    produce(world.topic, [Record(b'{"n":1}'), Record(b"junk")])
+    statement = world.import_into("t", RECORD_VALUE_FORMAT="json", REJECT_LIMIT=1)
+    script = f"CREATE TABLE IF NOT EXISTS t (n INTEGER); {statement}; CREATE OR REPLACE TABLE later AS FROM t"
+
+    first, second = (world.program.invoke("run", world.database, "-c", script, "--fail-on-rejects") for _ in range(2))
+
+    assert (first.returncode, second.returncode) == (1, 0)
+    assert "_kafka.rejected" in first.stderr
+    assert world.program.run("FROM later") == [{"n": 1}]

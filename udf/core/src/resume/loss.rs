@@ -74,7 +74,13 @@ impl Loss {
             (OnLoss::Earliest, Self::CutBack { cut, .. }) => cut.max(log.earliest),
             (OnLoss::Earliest, _) => log.earliest,
         };
-        Ok((offset, format!("{}; AUTO_OFFSET_RESET went on at offset {offset}", self.fact())))
+        let gap = match self {
+            Self::Expired { position, earliest } if offset > earliest => {
+                format!(", leaving out {}", span(position..offset))
+            }
+            _ => String::new(),
+        };
+        Ok((offset, format!("{}; AUTO_OFFSET_RESET went on at offset {offset}{gap}", self.fact())))
     }
 }
 

@@ -218,7 +218,7 @@ impl Resume<'_> {
         first_start: &mut dyn FnMut() -> Result<Bound>,
     ) -> Result<Start> {
         if let Some(offset) = self.applied_reset().and_then(|reset| reset.offset_in(log)) {
-            return Ok(Start { offset, notes: vec![self.reset_note(log, cuts, offset)] });
+            return Ok(Start { offset, notes: self.reset_note(log, cuts, offset).into_iter().collect() });
         }
         let position = match self.origin(log)? {
             Origin::At(position) => position,
@@ -272,17 +272,17 @@ impl Resume<'_> {
             .hint("Run once with RESUME_FROM = 'table' to import them again, or RESUME_FROM = 'checkpoint' to leave them out.")
     }
 
-    fn reset_note(&self, log: &PartitionLog, cuts: &Offsets, offset: i64) -> String {
+    fn reset_note(&self, log: &PartitionLog, cuts: &Offsets, offset: i64) -> Option<String> {
         let after_table = || self.table_offset(log.partition).map(|highest| highest.saturating_add(1));
         let before = self.checkpoint(log.partition).and_then(|checkpoint| checkpoint.next_offset).or_else(after_table);
         let moved = format!("kafka_reset moved the start to offset {offset}");
-        let Some(before) = before else { return moved };
-        match self.loss(before, log, cuts) {
+        let Some(before) = before else { return Some(moved) };
+        Some(match self.loss(before, log, cuts) {
             Some(loss) => format!("{}; {moved}", loss.fact()),
             None if before < offset => format!("{moved}, leaving out {}", span(before..offset)),
             None if offset < before => format!("{moved}, to read {} again", span(offset..before)),
-            None => moved,
-        }
+            None => return None,
+        })
     }
 }
 

@@ -24,8 +24,8 @@ type Prepare = Box<dyn FnOnce() -> Result<Work> + Send>;
 pub struct Scan {
     prepare: Mutex<Option<Prepare>>,
     queue: OnceLock<Result<Queue>>,
-    /// The first failure, which every lane reports.
-    failure: OnceLock<Error>,
+    /// Why the scan ends early: the first failure, which every lane reports, or `None` if no more rows are wanted.
+    stop: OnceLock<Option<Error>>,
     threads: usize,
 }
 
@@ -33,7 +33,7 @@ impl Scan {
     /// `prepare` runs on the first lane's thread. At most `threads` lanes should be opened.
     pub fn new(threads: usize, prepare: impl FnOnce() -> Result<Work> + Send + 'static) -> Arc<Self> {
         let prepare: Prepare = Box::new(prepare);
-        Arc::new(Self { prepare: Mutex::new(Some(prepare)), queue: OnceLock::new(), failure: OnceLock::new(), threads })
+        Arc::new(Self { prepare: Mutex::new(Some(prepare)), queue: OnceLock::new(), stop: OnceLock::new(), threads })
     }
 
     /// From 0 to 1.
@@ -49,7 +49,7 @@ impl Scan {
         let work = move || {
             let worked = catch_unwind(AssertUnwindSafe(|| worker::work(&scan, scan.queue()?, &sender)));
             if let Err(error) = worked.unwrap_or_else(|panic| Err(Error::from_panic(&*panic))) {
-                scan.fail(error);
+                let _ = scan.stop.set(Some(error));
             }
         };
         let spawned = std::thread::Builder::new().name("kafka-scan".into()).stack_size(16 << 20).spawn(work);
@@ -68,13 +68,13 @@ impl Scan {
         self.queue.get_or_init(prepare).as_ref().map_err(Error::clone)
     }
 
-    fn fail(&self, error: Error) {
-        let _ = self.failure.set(error);
-    }
-
     fn check(&self) -> Result<()> {
-        self.failure.get().cloned().map_or(Ok(()), Err)
+        self.stop.get().map_or(Ok(()), |failure| Err(failure.clone().unwrap_or_else(cancelled)))
     }
+}
+
+fn cancelled() -> Error {
+    Error::new("the scan was cancelled")
 }
 
 pub enum Polled {
@@ -83,7 +83,7 @@ pub enum Polled {
     End,
 }
 
-/// One worker's batches. Dropping it early cancels the whole scan.
+/// One worker's batches. Dropping it early, as for a LIMIT, ends the other lanes too, and the scan has no outcome.
 pub struct Lane {
     scan: Arc<Scan>,
     batches: Receiver<RecordBatch>,
@@ -94,7 +94,11 @@ impl Lane {
     pub fn poll(&mut self) -> Result<Polled> {
         const WAIT: Duration = Duration::from_millis(100);
         let received = self.batches.recv_timeout(WAIT);
-        self.scan.check()?;
+        match self.scan.stop.get() {
+            Some(Some(failure)) => return Err(failure.clone()),
+            Some(None) => return Ok(Polled::End),
+            None => {}
+        }
         Ok(match received {
             Ok(batch) => Polled::Batch(batch),
             Err(RecvTimeoutError::Timeout) => Polled::Waiting,
@@ -111,7 +115,7 @@ impl Drop for Lane {
     fn drop(&mut self) {
         const GRACE: Duration = Duration::from_millis(250);
         if !self.has_ended {
-            self.scan.fail(Error::new("the scan was cancelled"));
+            let _ = self.scan.stop.set(None);
             let deadline = Instant::now() + GRACE;
             while self.batches.recv_timeout(deadline.saturating_duration_since(Instant::now())).is_ok() {}
         }

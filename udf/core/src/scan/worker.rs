@@ -120,7 +120,7 @@ impl Worker<'_> {
         if self.decoder.rows() > 0 {
             let batch = self.decoder.finish()?;
             if self.queue.work.staging.is_none() {
-                self.batches.send(batch).map_err(|_| Error::new("the scan was cancelled"))?;
+                self.batches.send(batch).map_err(|_| super::cancelled())?;
             }
         }
         Ok(())

@@ -16,7 +16,11 @@ SET VARIABLE kafka_query = kafka_step('catalog', getvariable('kafka_run'), (
         'current_database', current_database(),
         'current_schema', current_schema(),
         'schemas', (SELECT list([database_name, schema_name]) FROM duckdb_schemas()),
-        'tables', coalesce(list(tables ORDER BY temporary DESC, list_position(current_schemas(true), schema), database <> current_database()), [])
+        'tables', coalesce(list(tables ORDER BY
+            temporary DESC,
+            list_position(list_transform(current_schemas(false), lambda each: lower(each)), lower(schema)) NULLS LAST,
+            database <> current_database()
+        ), [])
     )::VARCHAR
     FROM tables
 ));
