@@ -2,11 +2,12 @@
 
 use std::io::{self, BufWriter, Write, stdout};
 
+use kafka_import_core::properties::Properties;
 use kafka_import_core::sql::quote;
 use kafka_import_core::statement::{Statement, StatementKind};
 use kafka_import_core::{Error, Result};
 
-use super::{explain, retry};
+use super::{connections, explain, retry};
 use crate::duckdb::{self, Connection, Row, Rows};
 use crate::output::Format;
 use crate::progress::Progress;
@@ -25,6 +26,16 @@ fn translation(statement: &Statement) -> Option<String> {
     }
 }
 
+/// DuckDB's errors and logs quote a pragma's arguments, so a secret must be refused before it gets there.
+pub fn check_properties(script: &[Statement]) -> Result<()> {
+    script.iter().try_for_each(|statement| match &statement.kind {
+        StatementKind::Import(import) => Properties::parse(import.properties.iter().map(|(name, value)| (name, value)))
+            .map(drop)
+            .map_err(|error| explain::at_line(statement, error)),
+        _ => Ok(()),
+    })
+}
+
 pub fn check_syntax(connection: &Connection, script: &[Statement]) -> Result<()> {
     script.iter().filter(|statement| statement.kind.is_for_duckdb()).try_for_each(|statement| {
         connection.check_syntax(&statement.text).map_err(|error| explain::error(statement, &error))
@@ -33,9 +44,22 @@ pub fn check_syntax(connection: &Connection, script: &[Statement]) -> Result<()>
 
 pub fn execute(connection: &Connection, statement: &Statement, format: Format) -> Result<()> {
     let line = statement.line;
-    if let StatementKind::CreateScript(name) = statement.kind {
-        messages::notice(format_args!("line {line}: {name} is built in, so CREATE SCRIPT changes nothing"));
-        return Ok(());
+    let notice = |text: &str| {
+        messages::notice(format_args!("line {line}: {text}"));
+        Ok(())
+    };
+    match &statement.kind {
+        StatementKind::CreateScript(name) => {
+            return notice(&format!("{name} is built in, so CREATE SCRIPT changes nothing"));
+        }
+        StatementKind::ConnectionRight => {
+            return notice("a connection belongs to whoever can read its file, so GRANT and REVOKE change nothing");
+        }
+        StatementKind::Connection { name, change } => {
+            return connections::apply(connection, name, change, line)
+                .map_err(|error| explain::at_line(statement, error));
+        }
+        _ => {}
     }
     let translation = translation(statement);
     match run_and_print(connection, translation.as_deref().unwrap_or(&statement.text), line, format) {

@@ -15,6 +15,10 @@ pub fn error(statement: &Statement, error: &duckdb::Error) -> Error {
     Error::new(format!("line {}: {}", statement.line, message.trim_end()))
 }
 
+pub fn at_line(statement: &Statement, error: Error) -> Error {
+    Error { fact: format!("line {}: {}", statement.line, error.fact), ..error }
+}
+
 /// A message that ends in `LINE 2: some SQL`, with carets on the line below.
 struct Excerpt<'a> {
     message: &'a str,

@@ -1,5 +1,6 @@
 //! Runs a script: all of it is parsed first, and the first error stops it.
 
+mod connections;
 mod execute;
 mod explain;
 mod open;
@@ -14,6 +15,7 @@ use crate::{messages, signals};
 
 pub fn run(database: &str, script: &str, format: Format) -> Result<()> {
     let statements = parse_script(script)?;
+    execute::check_properties(&statements)?;
     let instance = open::start_duckdb(database)?;
     // Before the file is opened, so that a typo neither creates it nor waits on its lock.
     execute::check_syntax(&instance.connect()?, &statements)?;

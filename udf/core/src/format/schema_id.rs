@@ -12,12 +12,18 @@ use super::path::Side;
 pub enum SchemaId {
     Number(u32),
     Guid([u8; 16]),
+    /// Apicurio's, in eight bytes before the payload. The registry's settings say of which kind it is.
+    Long(u64),
+    /// Apicurio's, in a header that names its kind.
+    Global(u64),
+    Content(u64),
 }
 
 impl fmt::Display for SchemaId {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         match *self {
             Self::Number(id) => write!(out, "{id}"),
+            Self::Long(id) | Self::Global(id) | Self::Content(id) => write!(out, "{id}"),
             Self::Guid(guid) => write!(out, "{}", uuid::Uuid::from_bytes(guid)),
         }
     }
@@ -61,25 +67,58 @@ pub struct Framed<'a> {
 /// A header decides, even when the payload happens to start like a prefix.
 #[inline]
 pub fn unframe(payload: Payload<'_>) -> Decoded<Framed<'_>> {
-    if let Some(header) = id_header(payload) {
-        let (id, rest) = split_id(header).ok_or_else(|| Fault::new("the schema id header is malformed"))?;
+    if let Some((kind, header)) = find_id_header(payload) {
+        let long = || Some((u64::from_be_bytes(header.try_into().ok()?), &header[8..]));
+        let found = match kind {
+            IdHeader::Confluent => split_id(header),
+            _ if is_avro_json(payload) => return Err(Fault::new("it is in Avro's JSON encoding, not the binary one")),
+            IdHeader::Global => long().map(|(id, rest)| (SchemaId::Global(id), rest)),
+            IdHeader::Content => long().map(|(id, rest)| (SchemaId::Content(id), rest)),
+        };
+        let (id, rest) = found.ok_or_else(|| Fault::new("the schema id header is malformed"))?;
         return Ok(Framed { id, header_rest: Some(rest), body: payload.bytes });
     }
     let (id, body) = split_id(payload.bytes).ok_or_else(|| no_schema_id(payload))?;
     Ok(Framed { id, header_rest: None, body })
 }
 
+#[derive(Clone, Copy)]
+enum IdHeader {
+    Confluent,
+    Global,
+    Content,
+}
+
 #[inline]
 pub fn id_header(payload: Payload<'_>) -> Option<&[u8]> {
-    payload.headers.last(match payload.side {
-        Side::Key => "__key_schema_id",
-        Side::Value => "__value_schema_id",
-    })
+    find_id_header(payload).map(|(_, header)| header)
+}
+
+/// One pass over the headers; of several, the last counts.
+#[inline]
+fn find_id_header(payload: Payload<'_>) -> Option<(IdHeader, &[u8])> {
+    let kind = |name: &[u8]| match (payload.side, name) {
+        (Side::Key, b"__key_schema_id") | (Side::Value, b"__value_schema_id") => Some(IdHeader::Confluent),
+        (Side::Key, b"apicurio.key.globalId") | (Side::Value, b"apicurio.value.globalId") => Some(IdHeader::Global),
+        (Side::Key, b"apicurio.key.contentId") | (Side::Value, b"apicurio.value.contentId") => Some(IdHeader::Content),
+        _ => None,
+    };
+    let (kind, value) = payload.headers.iter().filter_map(|(name, value)| Some((kind(name)?, value))).last()?;
+    Some((kind, value?))
+}
+
+fn is_avro_json(payload: Payload) -> bool {
+    let name = if payload.side == Side::Key { "apicurio.key.encoding" } else { "apicurio.value.encoding" };
+    payload.headers.last(name) == Some(b"JSON")
 }
 
 #[inline]
 pub fn split_id(bytes: &[u8]) -> Option<(SchemaId, &[u8])> {
     match bytes.split_first()? {
+        // Four-byte ids start at 1, so four zeros are the high half of an eight-byte id. No text starts below 8.
+        (0, rest @ [0, 0, 0, 0, ..8, _, _, _, ..]) => {
+            rest.split_first_chunk().map(|(id, body)| (SchemaId::Long(u64::from_be_bytes(*id)), body))
+        }
         (0, rest) => rest.split_first_chunk().map(|(id, body)| (SchemaId::Number(u32::from_be_bytes(*id)), body)),
         (1, rest) => rest.split_first_chunk().map(|(guid, body)| (SchemaId::Guid(*guid), body)),
         _ => None,

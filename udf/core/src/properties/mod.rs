@@ -1,54 +1,107 @@
 //! What the user asked for, checked against the table of properties.
 
 mod broker;
+pub mod client_settings;
 mod reference;
 mod settings;
 pub mod table;
 
 use std::collections::BTreeMap;
+use std::fmt;
 
-pub use broker::BrokerSettings;
+pub use broker::{BrokerSettings, bootstrap_servers};
 pub use reference::reference_page;
 pub use settings::Settings;
-use table::{Effect, Group, Kind, Property};
+use table::{Kind, Property};
 
 use crate::format::fault::excerpt;
 use crate::{Error, Result};
 
 const MAX_VALUE_BYTES: usize = 1 << 20;
 
+/// These shape the statement's SQL, or say how to read the connection.
+const STATEMENT_ONLY: [&str; 7] = [
+    "TOPIC_NAME",
+    "TOPIC_PATTERN",
+    "TABLE_NAME",
+    "DRY_RUN",
+    "CONNECTION_NAME",
+    "CONNECTION_SEPARATOR",
+    "CONNECTION_KEYVALUE_ASSIGNMENT",
+];
+
+type Values = BTreeMap<&'static str, String>;
+
 /// The properties that were given, under their own names, with flags and choices in lower case.
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
-pub struct Properties(BTreeMap<&'static str, String>);
+#[derive(Clone, Default, PartialEq, Eq)]
+pub struct Properties {
+    own: Values,
+    /// These win over `own`, but can only be asked for by name: nothing lists, prints or stores them.
+    connection: Option<Values>,
+}
 
 impl Properties {
+    /// A statement's properties.
     pub fn parse<N: AsRef<str>, V: AsRef<str>>(pairs: impl IntoIterator<Item = (N, V)>) -> Result<Self> {
-        let mut properties = BTreeMap::new();
+        let mut own = Values::new();
         for (name, value) in pairs {
-            let (group, property) = find(name.as_ref())?;
-            let value = checked(group, property, value.as_ref())?;
-            if properties.get(property.name).is_some_and(|earlier| *earlier != value) {
+            let property = find(name.as_ref())?;
+            refuse_secret(property, value.as_ref())?;
+            let value = checked(property, value.as_ref(), |value| format!("'{}'", excerpt(value)))?;
+            if own.get(property.name).is_some_and(|earlier| *earlier != value) {
                 return Err(Error::new(format!("{} is given twice, with different values", property.name))
                     .hint("Keep one of them."));
             }
-            properties.insert(property.name, value);
+            own.insert(property.name, value);
         }
-        Ok(Self(properties))
+        Ok(Self { own, connection: None })
     }
 
+    /// A connection's properties. As in Exasol, a repeated one keeps its last value.
+    pub(crate) fn of_connection<N: AsRef<str>>(pairs: impl IntoIterator<Item = (N, String)>) -> Result<Self> {
+        let mut own = Values::new();
+        for (name, value) in pairs {
+            let property = find(name.as_ref())?;
+            if STATEMENT_ONLY.contains(&property.name) {
+                return Err(Error::new(format!("{} cannot be set in a connection", property.name))
+                    .hint("Move it into the statement."));
+            }
+            own.insert(property.name, checked(property, &value, |_| "what it is".to_owned())?);
+        }
+        Ok(Self { own, connection: None })
+    }
+
+    pub(crate) fn with_connection(self, connection: Self) -> Self {
+        Self { connection: Some(connection.own), ..self }
+    }
+
+    pub(crate) fn has_connection(&self) -> bool {
+        self.connection.is_some()
+    }
+
+    /// The statement's own, even after its connection was added.
     pub fn pairs(&self) -> impl Iterator<Item = (&'static str, &str)> {
-        self.0.iter().map(|(name, value)| (*name, value.as_str()))
+        self.own.iter().map(|(name, value)| (*name, value.as_str()))
+    }
+
+    /// Whether the user gave a value, even a blank one.
+    pub fn mentions(&self, name: &str) -> bool {
+        self.value(name).is_some()
     }
 
     /// The value, if the user gave one that is not blank.
     pub fn given(&self, name: &str) -> Option<&str> {
+        self.value(name).filter(|value| !value.is_empty())
+    }
+
+    fn value(&self, name: &str) -> Option<&str> {
         debug_assert!(find(name).is_ok(), "{name} is not in the table");
-        self.0.get(name).map(String::as_str).filter(|value| !value.is_empty())
+        self.connection.iter().chain([&self.own]).find_map(|values| values.get(name)).map(String::as_str)
     }
 
     /// The value, else the default.
     pub fn get(&self, name: &str) -> Option<&str> {
-        self.given(name).or_else(|| find(name).ok()?.1.default)
+        self.given(name).or_else(|| table::named(name)?.default)
     }
 
     pub fn required(&self, name: &str) -> Result<&str> {
@@ -64,14 +117,16 @@ impl Properties {
     }
 
     pub fn without(mut self, names: &[&str]) -> Self {
-        self.0.retain(|name, _| !names.contains(name));
+        for values in self.connection.iter_mut().chain([&mut self.own]) {
+            values.retain(|name, _| !names.contains(name));
+        }
         self
     }
 
     /// These properties, and of `defaults` those that are not among them.
     pub fn over(mut self, defaults: Self) -> Self {
-        for (name, value) in defaults.0 {
-            self.0.entry(name).or_insert(value);
+        for (name, value) in defaults.own {
+            self.own.entry(name).or_insert(value);
         }
         self
     }
@@ -85,9 +140,14 @@ impl Properties {
     }
 }
 
-fn find(name: &str) -> Result<(&'static Group, &'static Property)> {
-    let known = table::all().find(|(_, property)| property.names().any(|known| known.eq_ignore_ascii_case(name)));
-    known.ok_or_else(|| {
+impl fmt::Debug for Properties {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.debug_set().entries(self.own.keys()).finish()
+    }
+}
+
+fn find(name: &str) -> Result<&'static Property> {
+    table::named(name).ok_or_else(|| {
         let name = excerpt(name);
         let names = table::all().flat_map(|(_, property)| property.names());
         let nearest = crate::nearest(&name.replace('.', "_"), names).unwrap_or_default();
@@ -95,26 +155,32 @@ fn find(name: &str) -> Result<(&'static Group, &'static Property)> {
     })
 }
 
-fn checked(group: &Group, property: &Property, value: &str) -> Result<String> {
+/// A statement is logged, stored and quoted in errors.
+fn refuse_secret(property: &Property, value: &str) -> Result<()> {
     let name = property.name;
-    let not_yet = || {
-        Error::new(format!("{name} is refused: secure connections are not supported yet"))
-            .hint("Nothing falls back to plaintext. Use a plaintext listener, without security properties.")
+    let fact = match name {
+        _ if property.secret => format!("{name} cannot be set in a statement"),
+        "SCHEMA_REGISTRY_URL" | "BOOTSTRAP_SERVERS" if value.contains('@') => {
+            format!("{name} must not hold a user name or password")
+        }
+        "CLIENT_SETTINGS" => return client_settings::parse(value).map(drop),
+        _ => return Ok(()),
     };
-    if property.secret {
-        return Err(not_yet());
-    }
+    Err(Error::new(fact).hint(format!(
+        "Put it into a connection, and name that in CONNECTION_NAME: CREATE CONNECTION c TO '' USER '' IDENTIFIED BY '{name}=...'."
+    )))
+}
+
+fn checked(property: &Property, value: &str, shown: fn(&str) -> String) -> Result<String> {
+    let name = property.name;
     if value.len() > MAX_VALUE_BYTES || value.contains('\0') {
         return Err(Error::new(format!("{name} is longer than 1 MiB, or has a NUL character")));
     }
     let word = value.trim().to_ascii_lowercase();
     let wrong = |expected: String| {
-        Error::new(format!("{name} cannot be '{}'", excerpt(value))).hint(format!("It must be {expected}."))
+        Error::new(format!("{name} cannot be {}", shown(value))).hint(format!("It must be {expected}."))
     };
-    let value = match property.kind {
-        Kind::Text if name.ends_with("_URL") && value.contains('@') => {
-            return Err(Error::new(format!("{name} must not hold a user name or password")));
-        }
+    Ok(match property.kind {
         Kind::Text => value.trim().to_owned(),
         Kind::Flag if word == "true" || word == "false" => word,
         Kind::Flag => return Err(wrong("'true' or 'false'".into())),
@@ -124,11 +190,7 @@ fn checked(group: &Group, property: &Property, value: &str) -> Result<String> {
         },
         Kind::Choice(choices) if choices.contains(&word.as_str()) => word,
         Kind::Choice(choices) => return Err(wrong(format!("one of {}", choices.join(", ")))),
-    };
-    if group.effect == Effect::NotYet && property.default != Some(&value) {
-        return Err(not_yet());
-    }
-    Ok(value)
+    })
 }
 
 #[cfg(test)]
@@ -153,9 +215,19 @@ mod tests {
     #[test]
     fn every_default_is_a_valid_value() {
         for (_, property) in table::all() {
-            let parsed = Properties::parse(property.default.map(|default| (property.name, default))).unwrap();
-            assert_eq!(parsed.given(property.name), property.default);
+            let parsed = property.default.map(|default| checked(property, default, str::to_owned).unwrap());
+            assert_eq!(parsed.as_deref(), property.default);
         }
+    }
+
+    #[test]
+    fn a_connection_wins_and_is_never_listed_or_printed() {
+        let pairs = [("SASL_PASSWORD", "hunter2".to_owned()), ("BOOTSTRAP_SERVERS", "b:1".to_owned())];
+        let connection = Properties::of_connection(pairs).unwrap();
+        let resolved = Properties::parse([("BOOTSTRAP_SERVERS", "a:1")]).unwrap().with_connection(connection.clone());
+        assert_eq!(resolved.given("BOOTSTRAP_SERVERS"), Some("b:1"));
+        assert_eq!(resolved.pairs().collect::<Vec<_>>(), [("BOOTSTRAP_SERVERS", "a:1")]);
+        assert!(!format!("{resolved:?} {connection:?}").contains("hunter2"));
     }
 
     #[test]

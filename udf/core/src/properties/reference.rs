@@ -18,8 +18,9 @@ pub fn reference_page() -> String {
         let _ = write!(page, "\n## {}\n\n| Property | Values | Default | Meaning |\n|---|---|---|---|\n", group.title);
         for property in group.properties {
             let values = match property.kind {
-                Kind::Text if property.secret => "secret text".to_owned(),
+                Kind::Text if property.secret => "text, in a connection only".to_owned(),
                 Kind::Text => "text".to_owned(),
+                Kind::Flag if property.secret => format!("{}, in a connection only", code_list(["true", "false"])),
                 Kind::Flag => code_list(["true", "false"]),
                 Kind::Count { min } => format!("{min} or more"),
                 Kind::Choice(choices) => code_list(choices.iter().copied()),

@@ -25,6 +25,7 @@ pub struct Settings {
 
 impl Settings {
     pub fn new(properties: Properties) -> Result<Self> {
+        let properties = crate::connection::resolve(&properties)?;
         let record_fields = match properties.given("RECORD_FIELDS") {
             Some(list) => Some(parse_record_fields(list)?),
             None if properties.flag("AS_JSON_DOC") => {

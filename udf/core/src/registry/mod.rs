@@ -1,108 +1,65 @@
-//! A client for Confluent-compatible schema registries.
+//! Clients for schema registries.
 
+mod access;
+mod apicurio;
+mod confluent;
 mod http;
 
 use std::sync::Arc;
 use std::time::Duration;
 
+use access::Access;
+use apicurio::Apicurio;
+use confluent::Confluent;
 use http::{Http, Patience};
-use serde::Deserialize;
+use serde::de::IgnoredAny;
 
-use crate::format::fault::{Decoded, Fault};
-use crate::format::schema_id::{RegisteredSchema, SchemaId, SchemaLanguage, SchemaSource};
+use crate::format::fault::Fault;
+use crate::format::schema_id::{SchemaId, SchemaSource};
 use crate::properties::Properties;
-use crate::{Error, Result};
-
-const MAX_REFERENCES: usize = 1000;
-const MAX_REFERENCE_DEPTH: usize = 64;
-
-struct Registry(Http);
-
-#[derive(Deserialize)]
-struct SchemaReply {
-    schema: String,
-    #[serde(rename = "schemaType")]
-    schema_type: Option<String>,
-    references: Option<Vec<Reference>>,
-}
-
-#[derive(Deserialize)]
-struct Reference {
-    name: String,
-    subject: String,
-    version: i64,
-}
-
-impl Registry {
-    fn resolve(&self, reply: SchemaReply, patience: Patience) -> Result<RegisteredSchema> {
-        let mut references = Vec::new();
-        self.add_references(&reply, &mut references, 0, patience)?;
-        let language = match reply.schema_type.as_deref() {
-            Some("PROTOBUF") => SchemaLanguage::Protobuf,
-            Some("JSON") => SchemaLanguage::Json,
-            _ => SchemaLanguage::Avro,
-        };
-        Ok(RegisteredSchema { language, text: reply.schema, references })
-    }
-
-    fn add_references(
-        &self,
-        schema: &SchemaReply,
-        found: &mut Vec<(String, String)>,
-        depth: usize,
-        patience: Patience,
-    ) -> Result<()> {
-        for Reference { name, subject, version } in schema.references.iter().flatten() {
-            if found.iter().any(|(known, _)| known == name) {
-                continue;
-            }
-            if depth >= MAX_REFERENCE_DEPTH || found.len() >= MAX_REFERENCES {
-                return Err(Error::new(format!(
-                    "a schema has more than {MAX_REFERENCES} references, or they nest over {MAX_REFERENCE_DEPTH} deep"
-                )));
-            }
-            let path = format!("/subjects/{}/versions/{version}?deleted=true", http::escape(subject));
-            let reply: SchemaReply = self.0.get(&path, patience)?.ok_or_else(|| {
-                Error::new(format!(
-                    "the registry lacks version {version} of subject \"{subject}\", which a schema needs"
-                ))
-            })?;
-            self.add_references(&reply, found, depth + 1, patience)?;
-            found.push((name.clone(), reply.schema));
-        }
-        Ok(())
-    }
-}
-
-impl SchemaSource for Registry {
-    fn by_id(&self, id: SchemaId, subject: &str) -> Decoded<RegisteredSchema> {
-        let unknown = || {
-            Fault::new(format!("the registry has no schema with id {id}"))
-                .hint("Check that SCHEMA_REGISTRY_URL names the registry that the producer uses.")
-        };
-        let path = match id {
-            // Registries keep ids as signed numbers, and answer others with errors of their own.
-            SchemaId::Number(number) if i32::try_from(number).is_err() => return Err(unknown()),
-            SchemaId::Number(_) => format!("/schemas/ids/{id}"),
-            SchemaId::Guid(_) => format!("/schemas/guids/{id}"),
-        };
-        // The subject finds an id in another context; without it, one that was registered under any other name.
-        let with_subject = format!("{path}?subject={}", http::escape(subject));
-        let reply = match self.0.get(&with_subject, Patience::Retry).map_err(Fault::fatal)? {
-            Some(reply) => Some(reply),
-            None => self.0.get(&path, Patience::Retry).map_err(Fault::fatal)?,
-        };
-        self.resolve(reply.ok_or_else(unknown)?, Patience::Retry).map_err(Fault::fatal)
-    }
-
-    fn latest(&self, subject: &str) -> Option<RegisteredSchema> {
-        let reply = self.0.get(&format!("/subjects/{}/versions/latest", http::escape(subject)), Patience::Once);
-        self.resolve(reply.ok()??, Patience::Once).ok()
-    }
-}
+use crate::{Error, Result, connection};
 
 /// The registry that the properties name, if any. Uses no network.
 pub fn open(properties: &Properties, stall_timeout: Duration) -> Result<Option<Arc<dyn SchemaSource>>> {
+    let properties = &connection::resolve(properties)?;
     let Some(urls) = properties.given("SCHEMA_REGISTRY_URL") else { return Ok(None) };
-    Ok(Some(Arc::new(Registry(Http::new(urls, stall_timeout)?))))
+    let access = Arc::new(Access::new(urls, properties, stall_timeout)?);
+    let http = |urls| Http::new(access.clone(), urls, stall_timeout);
+    let confluent = Confluent(http(access.urls.clone()));
+    Ok(Some(match access.urls.iter().map(|url| apicurio::own_api(url)).collect::<Option<Vec<_>>>() {
+        Some(own) => {
+            let compatible = (own != access.urls).then_some(confluent);
+            Arc::new(Apicurio::new(own[0].ends_with("/v2"), http(own), compatible, properties))
+        }
+        None => Arc::new(confluent),
+    }))
+}
+
+/// Asks each of the registry's URLs a question about `subject`, all at once.
+pub fn probe(properties: &Properties, subject: &str, timeout: Duration) -> Result<Vec<(String, Result<()>)>> {
+    let Some(urls) = properties.given("SCHEMA_REGISTRY_URL") else { return Ok(Vec::new()) };
+    let access = Arc::new(Access::new(urls, properties, timeout)?);
+    let ask = |url: &String| {
+        let path = match apicurio::own_api(url) {
+            Some(own) if own == *url => "/search/artifacts?limit=1".to_owned(),
+            _ => format!("/subjects/{}/versions/latest", crate::http::escape(subject)),
+        };
+        let http = Http::new(access.clone(), vec![url.clone()], timeout);
+        (url.clone(), http.get::<IgnoredAny>(&path, Patience::Retry).map(drop))
+    };
+    Ok(crate::side_by_side(&access.urls, ask))
+}
+
+fn unknown_id(id: SchemaId) -> Fault {
+    Fault::new(format!("the registry has no schema with id {id}"))
+        .hint("Check that SCHEMA_REGISTRY_URL names the registry that the producer uses.")
+}
+
+fn check_references(count: usize, depth: usize) -> Result<()> {
+    const MOST: usize = 1000;
+    const DEEPEST: usize = 64;
+    if count >= MOST || depth >= DEEPEST {
+        return Err(Error::new(format!("a schema has more than {MOST} references, or they nest over {DEEPEST} deep")));
+    }
+    Ok(())
 }

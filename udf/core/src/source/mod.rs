@@ -1,6 +1,7 @@
 //! Where records come from: one trait, and an implementation for each client.
 
 mod librdkafka;
+pub mod probe;
 mod range;
 
 use std::collections::BTreeMap;
@@ -43,6 +44,9 @@ pub struct EpochPosition {
 pub type Offsets = BTreeMap<i32, i64>;
 
 pub trait Source: Send + Sync {
+    /// Each broker's id, and the address it advertises.
+    fn brokers(&self) -> Vec<(i32, probe::Address)>;
+
     fn describe(&self, topic: &str) -> Result<TopicLog>;
 
     /// For each position that the log has since been cut back from, the offset where old and new log part.

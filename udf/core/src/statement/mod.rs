@@ -2,6 +2,7 @@
 //!
 //! A syntax error gives a line and a column, and none of the text there: it may be a secret.
 
+mod connection;
 mod cursor;
 mod import;
 mod lexer;

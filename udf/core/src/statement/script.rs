@@ -1,17 +1,19 @@
 //! Splits a script into statements, and tells Exasol's from DuckDB's.
 
 use super::check_size;
+use super::connection::{is_connection_right, read_connection};
 use super::cursor::Cursor;
 use super::import::{Import, read_import};
 use super::lexer::Kind;
 use super::position::Position;
 use crate::Result;
+use crate::connection::store::Change;
 
 const BUILT_IN_SCRIPTS: [&str; 3] = ["KAFKA_CONSUMER", "KAFKA_IMPORT", "KAFKA_METADATA"];
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Statement {
-    /// From the first token to the last, without the `;`.
+    /// From the first token to the last, without the `;`. Empty for a connection, whose text is secret.
     pub text: String,
     /// The line of the first token, counted from 1.
     pub line: usize,
@@ -21,6 +23,13 @@ pub struct Statement {
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum StatementKind {
     Import(Import),
+    /// `CREATE`, `ALTER` or `DROP CONNECTION`.
+    Connection {
+        name: String,
+        change: Change,
+    },
+    /// `GRANT` or `REVOKE` of a connection, which has no users here.
+    ConnectionRight,
     OpenSchema(String),
     CloseSchema,
     /// `CREATE ... SCRIPT` for one of the three UDFs, which are built in.
@@ -51,7 +60,8 @@ pub fn parse_script(text: &str) -> Result<Vec<Statement>> {
             return Ok(statements);
         }
         let kind = read_statement(&mut cursor, first.start)?;
-        statements.push(Statement { text: cursor.text_since(first.start).to_owned(), line: first.start.line, kind });
+        let text = if matches!(kind, StatementKind::Connection { .. }) { "" } else { cursor.text_since(first.start) };
+        statements.push(Statement { text: text.to_owned(), line: first.start.line, kind });
     }
 }
 
@@ -66,10 +76,13 @@ fn read_statement(cursor: &mut Cursor, start: Position) -> Result<StatementKind>
     if cursor.accept("CLOSE SCHEMA")? {
         return cursor.expect_statement_end().map(|()| StatementKind::CloseSchema);
     }
-    let creates = cursor.accept("CREATE OR REPLACE")? || cursor.accept("CREATE")?;
-    if (creates && cursor.sees("CONNECTION")?) || cursor.sees("ALTER CONNECTION")? || cursor.sees("DROP CONNECTION")? {
-        return Err(start.refusal("secure connections are not supported yet"));
+    if let Some((name, change)) = read_connection(cursor)? {
+        return Ok(StatementKind::Connection { name, change });
     }
+    if is_connection_right(*cursor)? {
+        return skip_duckdb_statement(cursor, start).map(|()| StatementKind::ConnectionRight);
+    }
+    let creates = cursor.accept("CREATE OR REPLACE")? || cursor.accept("CREATE")?;
     if creates && accept_script_heading(cursor)? {
         return read_create_script(cursor, start);
     }

@@ -95,6 +95,29 @@ fn set_up_statements_are_recognised_with_any_line_end() {
 }
 
 #[test]
+fn connections_are_read_and_their_text_is_not_kept() {
+    use crate::connection::store::{Change, Definition};
+    let script = "create or replace connection c to '' user 'b:1' identified by 'it''s;hunter2';
+                  ALTER CONNECTION \"c d\" TO 'x'; DROP CONNECTION IF EXISTS c;
+                  GRANT ACCESS ON CONNECTION c FOR SCRIPT s.kafka_import TO u; REVOKE CONNECTION c FROM u";
+    let statements = parse_script(script).unwrap();
+    assert!(!format!("{statements:?}").contains("hunter2"));
+    let definition = Definition { to: String::new(), user: "b:1".into(), identified_by: "it's;hunter2".into() };
+    let connection = |name: &str, change| StatementKind::Connection { name: name.into(), change };
+    let expected = [
+        connection("c", Change::Create { definition, or_replace: true }),
+        connection("c d", Change::Alter(Definition { to: "x".into(), ..Definition::default() })),
+        connection("c", Change::Drop { if_exists: true }),
+        StatementKind::ConnectionRight,
+        StatementKind::ConnectionRight,
+    ];
+    assert_eq!(statements.into_iter().map(|statement| statement.kind).collect::<Vec<_>>(), expected);
+    assert_fails("CREATE CONNECTION c TO '' IDENTIFIED BY hunter2", "column 41: expected a string");
+    assert_fails("CREATE CONNECTION c TO '' IDENTIFIED BY 'a'hunter2'b'", "expected \";\"");
+    assert_fails("CREATE CONNECTION c TO ''; IDENTIFIED BY 'hunter2'", "takes no IDENTIFIED BY");
+}
+
+#[test]
 fn what_cannot_run_here_is_refused() {
     assert_fails("IMPORT INTO t FROM SCRIPT other WITH a = 'b'", "no import script other");
     assert_fails("IMPORT INTO t FROM CSV AT 'hunter2'", "only from Kafka");
@@ -102,9 +125,6 @@ fn what_cannot_run_here_is_refused() {
     assert_fails(&format!("IMPORT INTO t {FROM} ERRORS INTO e"), "ERRORS INTO does not apply");
     assert_fails(&format!("IMPORT INTO t {FROM} WITH a = 'b' REJECT LIMIT 5"), "REJECT LIMIT does not apply");
     assert_fails("CREATE LUA SCRIPT mine AS\nx\n/", "cannot create the script mine");
-    for verb in ["CREATE", "create or replace", "ALTER", "DROP"] {
-        assert_fails(&format!("{verb} CONNECTION c TO '' IDENTIFIED BY 'hunter2'"), "not supported yet");
-    }
     assert_fails(&" ".repeat(MAX_SCRIPT_BYTES + 1), "limit of 64 MiB");
 }
 

@@ -28,8 +28,6 @@ pub enum Effect {
     Works,
     /// Accepted so that Exasol's statements run, but no row or report depends on it.
     ChangesNoResult,
-    /// Refused, unless it asks for plaintext.
-    NotYet,
 }
 
 pub struct Group {
@@ -78,6 +76,11 @@ impl Property {
 
 pub fn groups() -> impl Iterator<Item = &'static Group> {
     [import::GROUPS, records::GROUPS, security::GROUPS, &[import::WITHOUT_EFFECT]].into_iter().flatten()
+}
+
+/// By any of its names, in any letter case.
+pub fn named(name: &str) -> Option<&'static Property> {
+    all().map(|(_, property)| property).find(|property| property.names().any(|known| known.eq_ignore_ascii_case(name)))
 }
 
 pub fn all() -> impl Iterator<Item = (&'static Group, &'static Property)> {

@@ -130,8 +130,17 @@ impl Client {
                 unused.len(),
             ))?;
             send(options.get(), queue.get());
-            let event = Owned::new(rd::rd_kafka_queue_poll(queue.get(), timeout), rd::rd_kafka_event_destroy);
-            let event = event.ok_or(Setback::Failed(Code::RD_KAFKA_RESP_ERR__TIMED_OUT))?;
+            // In short waits, so that a broker's refusal need not wait for the deadline.
+            let event = loop {
+                let wait = ffi::millis_until(deadline).min(100);
+                if let Some(event) = Owned::new(rd::rd_kafka_queue_poll(queue.get(), wait), rd::rd_kafka_event_destroy)
+                {
+                    break event;
+                }
+                if Instant::now() >= deadline || self.health().check().is_err() {
+                    return Err(Setback::Failed(Code::RD_KAFKA_RESP_ERR__TIMED_OUT));
+                }
+            };
             check(rd::rd_kafka_event_error(event.get()))?;
             Ok(event)
         }

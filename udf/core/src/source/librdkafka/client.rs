@@ -1,44 +1,45 @@
 //! One librdkafka client: its creation, what it knows of its own trouble, and a shutdown with a deadline.
 
-use std::ffi::{CStr, c_char, c_int};
+use std::ffi::{c_char, c_int};
 use std::mem::ManuallyDrop;
-use std::sync::{Arc, Mutex, mpsc};
+use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
 
 use rdkafka::ClientConfig;
 use rdkafka::bindings as rd;
 use rdkafka::types::RDKafkaType;
 
+use super::callbacks;
 use super::ffi::{self, Owned};
+use super::health::Health;
 use crate::properties::BrokerSettings;
-use crate::{Error, Result, lock};
-
-/// The last connection failure, as librdkafka words it.
-type Trouble = Mutex<Option<String>>;
+use crate::{Error, Result};
 
 pub struct Client {
     handle: ManuallyDrop<Owned<rd::rd_kafka_t>>,
-    trouble: Arc<Trouble>,
+    health: Arc<Health>,
 }
 
 impl Client {
-    pub fn new(config: &ClientConfig) -> Result<Self> {
-        let refused = |why: String| Error::new("the Kafka client refused its settings").detail(why);
+    pub fn new(config: &ClientConfig, settings: &BrokerSettings) -> Result<Self> {
+        let refused = |why: String| {
+            Error::new("the Kafka client refused its settings").detail(settings.security.redactor.clean(&why))
+        };
         let native = config.create_native_config().map_err(|error| match error {
             // Its own message would repeat the value.
             rdkafka::error::KafkaError::ClientConfig(_, _, name, _) => refused(format!("{name} is not valid")),
             other => refused(other.to_string()),
         })?;
-        let trouble = Arc::new(Trouble::default());
+        let health = Arc::new(Health::new(settings));
         let mut why = [0 as c_char; 512];
-        // SAFETY: the client takes the configuration only if it is made, and `trouble` outlives it (see `drop`).
+        // SAFETY: the client takes the configuration only if it is made, and `health` outlives it (see `drop`).
         unsafe {
-            rd::rd_kafka_conf_set_opaque(native.ptr(), Arc::as_ptr(&trouble).cast_mut().cast());
-            rd::rd_kafka_conf_set_log_cb(native.ptr(), Some(note_failure));
+            callbacks::install(native.ptr(), &health);
             let handle = rd::rd_kafka_new(RDKafkaType::RD_KAFKA_CONSUMER, native.ptr(), why.as_mut_ptr(), why.len());
             let handle = Owned::new(handle, rd::rd_kafka_destroy).ok_or_else(|| refused(ffi::string(why.as_ptr())))?;
             std::mem::forget(native);
-            Ok(Self { handle: ManuallyDrop::new(handle), trouble })
+            callbacks::start(handle.get(), &health);
+            Ok(Self { handle: ManuallyDrop::new(handle), health })
         }
     }
 
@@ -46,10 +47,14 @@ impl Client {
         self.handle.get()
     }
 
+    pub fn health(&self) -> &Arc<Health> {
+        &self.health
+    }
+
     pub fn trouble(&self) -> Option<String> {
         // SAFETY: a live client. Polling empties its queue of errors, which nothing else reads.
         unsafe { rd::rd_kafka_poll(self.get(), 0) };
-        lock(&self.trouble).clone()
+        self.health.trouble()
     }
 
     pub fn new_queue(&self) -> Owned<rd::rd_kafka_queue_t> {
@@ -62,11 +67,16 @@ impl Client {
     pub fn await_brokers(&self, settings: &BrokerSettings) -> Result<()> {
         let started = Instant::now();
         let deadline = started + settings.stall_timeout;
-        while self.metadata(Scope::Brokers, deadline).is_err() {
+        // Short waits notice a refusal early; they grow, so that a slow link gets its answer through.
+        let next_look = || deadline.min(Instant::now() + (started.elapsed() / 4).max(Duration::from_millis(250)));
+        self.health.check()?;
+        while self.metadata(Scope::Brokers, next_look()).is_err() {
+            self.health.check()?;
             if Instant::now() >= deadline {
                 let servers = &settings.bootstrap_servers;
                 let fact = format!("no broker at {servers} answered within {} ms", settings.stall_timeout.as_millis());
-                let hint = "Check BOOTSTRAP_SERVERS and that a broker is up; STALL_TIMEOUT_MS sets the wait.";
+                let hint = self.health.hint().unwrap_or("Check BOOTSTRAP_SERVERS and that a broker is up.".into());
+                let hint = format!("{hint} STALL_TIMEOUT_MS sets the wait.");
                 return Err(Error { detail: self.trouble(), ..Error::outage(fact).hint(hint) });
             }
             std::thread::sleep(Duration::from_millis(20));
@@ -113,30 +123,12 @@ pub enum Scope {
     AllTopics,
 }
 
-/// Keeps librdkafka's log off the host's stderr. It runs on the client's own threads.
-unsafe extern "C" fn note_failure(
-    client: *const rd::rd_kafka_t,
-    _: c_int,
-    facility: *const c_char,
-    line: *const c_char,
-) {
-    // SAFETY: both strings end in a NUL, and the opaque is the `Trouble` that `Client::new` set.
-    unsafe {
-        if client.is_null() || CStr::from_ptr(facility) != c"FAIL" {
-            return;
-        }
-        let line = ffi::string(line);
-        let without_thread = line.split_once("]: ").map_or(line.as_str(), |(_, rest)| rest);
-        *lock(&*rd::rd_kafka_opaque(client).cast::<Trouble>()) = Some(without_thread.to_owned());
-    }
-}
-
 impl Drop for Client {
     /// librdkafka waits for its threads, and one of them may be stuck in a name look-up.
     fn drop(&mut self) {
         const DEADLINE: Duration = Duration::from_secs(1);
         // SAFETY: the handle is not used again.
-        let client = (unsafe { ManuallyDrop::take(&mut self.handle) }, self.trouble.clone());
+        let client = (unsafe { ManuallyDrop::take(&mut self.handle) }, self.health.clone());
         let (closed, wait) = mpsc::channel();
         let _ = std::thread::Builder::new().name("kafka-close".into()).spawn(move || {
             drop(client);

@@ -19,7 +19,8 @@ pub fn find(settings: &BrokerSettings, topic: &str, positions: &[EpochPosition])
     const AT_ONCE: usize = 32;
     let mut cuts = Offsets::new();
     if !positions.is_empty() {
-        let client = Client::new(&config::for_reading(&BrokerSettings { max_fetch_bytes: 1, ..settings.clone() }, 0))?;
+        let client =
+            Client::new(&config::for_reading(&BrokerSettings { max_fetch_bytes: 1, ..settings.clone() }, 0), settings)?;
         for positions in positions.chunks(AT_ONCE) {
             check(&client, topic, positions, Instant::now() + settings.stall_timeout, &mut cuts)?;
         }
@@ -48,6 +49,7 @@ fn check(
             if Instant::now() >= deadline {
                 return Err(unanswered(client.trouble()));
             }
+            client.health().check()?;
             fetch.receive(&mut messages);
             for message in messages.drain(..) {
                 let fields = message.fields();
@@ -56,7 +58,10 @@ fn check(
         }
         Ok(answers)
     };
-    first_answers(&mut fetch)?;
+    if first_answers(&mut fetch)?.values().any(|(code, _)| *code == Code::RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED)
+    {
+        return Err(super::not_allowed(topic));
+    }
     let list =
         PartitionList::new(&fetch.name, positions.iter().map(|at| (at.partition, at.offset, Some(at.leader_epoch))));
     // SAFETY: a live client and list; an error is ours to free.

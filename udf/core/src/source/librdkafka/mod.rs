@@ -1,10 +1,12 @@
 //! Records and metadata through librdkafka. It joins no group and commits nothing.
 
 mod admin;
+mod callbacks;
 mod client;
 mod config;
 mod cuts;
 mod ffi;
+mod health;
 mod reader;
 
 use std::sync::Mutex;
@@ -25,7 +27,10 @@ pub struct Librdkafka {
 
 impl Librdkafka {
     pub fn connect(settings: &BrokerSettings) -> Result<Self> {
-        let admin = Client::new(&config::for_metadata(settings))?;
+        if let Some(login) = &settings.security.login {
+            login.prepare(settings.stall_timeout)?;
+        }
+        let admin = Client::new(&config::for_metadata(settings), settings)?;
         admin.await_brokers(settings)?;
         Ok(Self { settings: settings.clone(), admin: Mutex::new(admin) })
     }
@@ -36,6 +41,7 @@ impl Librdkafka {
         const NEW_TOPIC_GRACE: Duration = Duration::from_millis(500);
         const PAUSE: Duration = Duration::from_millis(100);
         let admin = lock(&self.admin);
+        admin.health().start_afresh();
         let started = Instant::now();
         let deadline = started + self.settings.stall_timeout;
         loop {
@@ -44,6 +50,7 @@ impl Librdkafka {
                 Err(setback) => setback,
             };
             let out_of_time = Instant::now() + PAUSE >= deadline;
+            admin.health().check()?;
             match setback {
                 Setback::NoSuchTopic if out_of_time || started.elapsed() > NEW_TOPIC_GRACE => {
                     return Err(no_such_topic(topic, &admin.topic_names(deadline).unwrap_or_default()));
@@ -64,6 +71,10 @@ impl Librdkafka {
 }
 
 impl Source for Librdkafka {
+    fn brokers(&self) -> Vec<(i32, super::probe::Address)> {
+        lock(&self.admin).health().advertised()
+    }
+
     fn describe(&self, topic: &str) -> Result<TopicLog> {
         self.patiently(topic, |admin, deadline| {
             let (topic_id, partitions) = admin.describe_topic(topic, deadline)?;
@@ -89,7 +100,7 @@ impl Source for Librdkafka {
     }
 
     fn reader(&self, memory: usize) -> Result<Box<dyn Reader>> {
-        let client = Client::new(&config::for_reading(&self.settings, memory))?;
+        let client = Client::new(&config::for_reading(&self.settings, memory), &self.settings)?;
         Ok(Box::new(reader::PartitionReader::new(client)))
     }
 }

@@ -191,6 +191,7 @@ impl Reader for PartitionReader {
             if let Some(fetch) = &mut self.fetch {
                 fetch.receive(&mut self.messages);
             }
+            if self.messages.is_empty() { self.client.health().check()? } else { self.client.health().start_afresh() }
         }
         let Some(message) = self.messages.get(self.next) else {
             let offset = Some(self.position()).filter(|&position| position != self.stale_position).unwrap_or(-1);

@@ -1,0 +1,46 @@
+//! A connection that names servers keeps its secrets for them. Where it names one, it wins over the statement; this
+//! refuses the other ways in which a statement could send them elsewhere.
+
+use crate::properties::{Properties, table};
+use crate::{Error, Result};
+
+const SERVERS: [&str; 2] = ["BOOTSTRAP_SERVERS", "SCHEMA_REGISTRY_URL"];
+
+/// These decide who counts as the named server, or who else is asked during the login.
+const TRUST: [&str; 4] = [
+    "SSL_ENDPOINT_IDENTIFICATION_ALGORITHM",
+    "SASL_KRB5CONF_LOCATION",
+    "SASL_JAAS_LOCATION",
+    "SASL_KERBEROS_SERVICE_NAME",
+];
+
+pub fn check(connection: &Properties, statement: &Properties) -> Result<()> {
+    if SERVERS.iter().all(|server| connection.given(server).is_none()) {
+        return Ok(());
+    }
+    let servers_with_secrets = SERVERS.into_iter().filter(|server| has_secrets_for(server, connection));
+    for server in servers_with_secrets {
+        let trust: &[&str] = if server == "BOOTSTRAP_SERVERS" { &TRUST } else { &[] };
+        let chosen_by_statement = |name: &&str| {
+            let is_default = statement.get(name) == Properties::default().get(name) && statement.given(name).is_some();
+            statement.mentions(name) && !connection.mentions(name) && !is_default
+        };
+        if let Some(name) = [server].iter().chain(trust).copied().find(chosen_by_statement) {
+            return Err(Error::new(format!(
+                "its secrets go only to the servers it names, so a statement cannot set {name}"
+            ))
+            .hint(format!("Move {name} into the connection.")));
+        }
+    }
+    Ok(())
+}
+
+fn has_secrets_for(server: &str, connection: &Properties) -> bool {
+    let for_registry = server == "SCHEMA_REGISTRY_URL";
+    table::all()
+        .map(|(_, property)| property)
+        .filter(|property| property.secret || property.name == "SASL_JAAS_LOCATION")
+        .filter(|property| property.name != "CLIENT_PROPERTIES_LOCATION")
+        .filter(|property| property.name.starts_with("SCHEMA_REGISTRY_") == for_registry)
+        .any(|property| connection.given(property.name).is_some())
+}
