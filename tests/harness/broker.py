@@ -1,10 +1,12 @@
 """One real Apache Kafka broker on loopback."""
 
+import os
 import signal
 import subprocess
 import uuid
 from base64 import urlsafe_b64encode
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
@@ -36,21 +38,52 @@ _SETTINGS = {
 }
 
 
+@dataclass(frozen=True)
+class Listener:
+    protocol: str
+    # Without the `listener.name.<name>.` that each needs.
+    settings: Mapping[str, str] = field(default_factory=dict)
+    # By default the address it listens on. `{port}` stands for its port.
+    advertised: str = f"{LOOPBACK}:{{port}}"
+
+
 class Broker:
     """Keeps its data in `folder`, and its address from one start to the next."""
 
-    def __init__(self, folder: Path, settings: Mapping[str, str] | None = None) -> None:
-        port, controller_port = free_ports(2)
-        self.address = f"{LOOPBACK}:{port}"
+    def __init__(
+        self,
+        folder: Path,
+        settings: Mapping[str, str] | None = None,
+        *,
+        listeners: Mapping[str, Listener] | None = None,
+        format_options: Sequence[str] = (),
+        java_options: Sequence[str] = (),
+    ) -> None:
+        """There is always a plaintext listener, at `address`. The others are in `addresses`."""
+        advertised = {"PLAINTEXT": Listener("PLAINTEXT"), **(listeners or {})}
+        every = {**advertised, "CONTROLLER": Listener("PLAINTEXT")}
+        ports = dict(zip(every, free_ports(len(every)), strict=True))
+        self.addresses = {name: f"{LOOPBACK}:{port}" for name, port in ports.items()}
+        self.address = self.addresses["PLAINTEXT"]
+        self._format_options = format_options
+        self._java_options = java_options
         self._data = folder / "data"
         self._log = folder / "broker.log"
         self._properties = folder / "server.properties"
         self._process: subprocess.Popen[bytes] | None = None
         properties = {
             **_SETTINGS,
-            "listeners": f"PLAINTEXT://{self.address},CONTROLLER://{LOOPBACK}:{controller_port}",
-            "advertised.listeners": f"PLAINTEXT://{self.address}",
-            "controller.quorum.voters": f"1@{LOOPBACK}:{controller_port}",
+            "listeners": ",".join(f"{name}://{address}" for name, address in self.addresses.items()),
+            "advertised.listeners": ",".join(
+                f"{name}://{listener.advertised.format(port=ports[name])}" for name, listener in advertised.items()
+            ),
+            "listener.security.protocol.map": ",".join(f"{name}:{each.protocol}" for name, each in every.items()),
+            **{
+                f"listener.name.{name.lower()}.{key}": value
+                for name, listener in every.items()
+                for key, value in listener.settings.items()
+            },
+            "controller.quorum.voters": f"1@{self.addresses['CONTROLLER']}",
             "log.dirs": str(self._data),
             **(settings or {}),
         }
@@ -98,9 +131,10 @@ class Broker:
             self._format()
         with self._log.open("wb") as log:
             command = java_command("kafka.Kafka", str(self._properties))
+            environment = {**os.environ, "JDK_JAVA_OPTIONS": " ".join(f'"{option}"' for option in self._java_options)}
             # In a session of its own, Ctrl-C reaches only the parent, which then stops it in order.
             self._process = subprocess.Popen(
-                command, stdin=subprocess.DEVNULL, stdout=log, stderr=log, start_new_session=True
+                command, env=environment, stdin=subprocess.DEVNULL, stdout=log, stderr=log, start_new_session=True
             )
         wait_until(self._has_started, f"Kafka to start (see {self._log})")
 
@@ -127,7 +161,7 @@ class Broker:
 
     def _format(self) -> None:
         cluster_id = urlsafe_b64encode(uuid.uuid4().bytes).decode().rstrip("=")
-        arguments = ["format", f"--cluster-id={cluster_id}", f"--config={self._properties}"]
+        arguments = ["format", f"--cluster-id={cluster_id}", f"--config={self._properties}", *self._format_options]
         done = subprocess.run(java_command("kafka.tools.StorageTool", *arguments), capture_output=True, text=True)
         if done.returncode != 0:
             raise RuntimeError(f"Kafka could not format {self._data}:\n{done.stdout}{done.stderr}")

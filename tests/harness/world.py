@@ -59,6 +59,10 @@ class World:
         self._cleanup.callback(broker.start)
         return self._topic
 
+    def use_broker(self, broker: Broker) -> None:
+        """For the topics made from now on."""
+        self._broker = lambda: broker
+
     def move_to_spare_cluster(self) -> Topic:
         """The spare broker holds few topics, so it restarts quickly."""
         self._broker = self._spare_broker

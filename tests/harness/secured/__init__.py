@@ -1,0 +1,1 @@
+"""A cluster with every kind of login, and the services around it."""

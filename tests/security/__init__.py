@@ -1,0 +1,1 @@
+"""Connections, logins, their guards and `kafka-import check`."""
