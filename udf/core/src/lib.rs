@@ -2,14 +2,20 @@
 
 pub mod connection;
 pub mod error;
+pub mod explore;
 pub mod format;
 pub mod formats;
 mod http;
+pub mod import;
 pub mod matching;
+pub mod plan;
 pub mod properties;
 pub mod record;
 pub mod registry;
 pub mod resume;
+pub mod rows;
+pub mod run;
+pub mod scan;
 pub mod security;
 pub mod source;
 pub mod sql;

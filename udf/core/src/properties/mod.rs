@@ -5,14 +5,16 @@ pub mod client_settings;
 mod reference;
 mod settings;
 pub mod table;
+mod topics;
 
 use std::collections::BTreeMap;
 use std::fmt;
 
 pub use broker::{BrokerSettings, bootstrap_servers};
 pub use reference::reference_page;
-pub use settings::Settings;
+pub use settings::{OnNewField, Settings};
 use table::{Kind, Property};
+pub use topics::{Topics, is_internal_topic};
 
 use crate::format::fault::excerpt;
 use crate::{Error, Result};
