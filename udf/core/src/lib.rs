@@ -1,5 +1,6 @@
 //! The engine: properties → offset ranges → records → Arrow batches. It knows nothing of DuckDB's API.
 
+pub mod check;
 pub mod connection;
 pub mod error;
 pub mod explore;

@@ -27,7 +27,7 @@ struct Pragma {
 }
 
 pub fn register(extension: &Extension, imports: &Arc<Imports>) -> duckdb_neo::Result<()> {
-    let pragmas: [(&str, &str, &str, Expand); 6] = [
+    let pragmas: [(&str, &str, &str, Expand); 7] = [
         (
             "kafka_consumer",
             "Imports the records that TABLE_NAME lacks, in one transaction, and reports on each partition.",
@@ -59,6 +59,15 @@ pub fn register(extension: &Extension, imports: &Arc<Imports>) -> duckdb_neo::Re
             |imports, arguments| match lone(&arguments, "RUN") {
                 Some(run) => expand_apply(imports, run),
                 None => Err(Error::new("kafka_apply takes one argument: RUN = getvariable('kafka_run')")),
+            },
+        ),
+        (
+            "kafka_check_table",
+            "Says where an import would resume and whether a sample fits. Takes properties or an IMPORT statement.",
+            "PRAGMA kafka_check_table(TABLE_NAME = 'sales', TOPIC_NAME = 'sales', CONNECTION_NAME = 'production')",
+            |_, arguments| match lone(&arguments, "") {
+                Some(statement) => expand_statement(Kind::Check, parse_import(statement)?),
+                None => expand(Kind::Check, properties(arguments)?),
             },
         ),
         (

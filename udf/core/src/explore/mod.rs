@@ -1,5 +1,6 @@
 //! Questions about topics that are answered with a few rows.
 
+mod connections;
 mod metadata;
 mod topics;
 
@@ -17,4 +18,4 @@ pub struct Listing {
     pub fill: fn(&Properties, &mut Rows) -> Result<()>,
 }
 
-pub const LISTINGS: &[Listing] = &[metadata::LISTING, topics::LISTING];
+pub const LISTINGS: &[Listing] = &[metadata::LISTING, topics::LISTING, connections::LISTING, crate::check::LISTING];

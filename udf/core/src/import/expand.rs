@@ -1,8 +1,10 @@
 //! The query generator: a pragma's arguments in, the SQL that stands for it out. It has no side effects.
 
+use super::check::{CHECK_ROWS, sample_only};
 use super::layout::Reading;
 use super::request::{Kind, Request, to_map};
 use super::{Imports, Output};
+use crate::check::impatient;
 use crate::properties::{Properties, Settings};
 use crate::sql::{fill, quote};
 use crate::statement::{Import, ImportTarget, TableName};
@@ -36,16 +38,25 @@ pub fn expand(kind: Kind, properties: Properties) -> Result<String> {
 /// For `kafka_sql`, and for `kafka_stage` with a statement.
 pub fn expand_statement(kind: Kind, import: Import) -> Result<String> {
     let properties = Properties::parse(import.properties)?;
+    let (properties, check) = match kind {
+        Kind::Check if !matches!(import.target, ImportTarget::Table { .. }) => {
+            (sample_only(&properties)?, Some(CHECK_ROWS))
+        }
+        _ => (properties, None),
+    };
     match import.target {
         ImportTarget::Table { name, columns } => expand_request(kind, name, columns, properties),
         _ if kind == Kind::Stage => Err(Error::new("kafka_stage needs a table to import into")),
-        ImportTarget::Rows => select("*", properties),
+        ImportTarget::Rows => select(check.unwrap_or("*"), properties),
         ImportTarget::Definitions(definitions) => {
             properties.refuse(&["COLUMNS"], "IMPORT INTO (definitions)", "Keep one of them.")?;
             let names: Vec<_> = definitions.iter().map(|(name, _)| quote::identifier(name)).collect();
             let columns: Vec<_> =
                 names.iter().zip(&definitions).map(|(name, (_, ty))| format!("{name} {ty}")).collect();
-            select(&names.join(", "), properties.over(Properties::parse([("COLUMNS", columns.join(", "))])?))
+            select(
+                check.unwrap_or(&names.join(", ")),
+                properties.over(Properties::parse([("COLUMNS", columns.join(", "))])?),
+            )
         }
     }
 }
@@ -76,9 +87,9 @@ fn expand_request(
         "an import into a table",
         "The table gives the columns and the offsets.",
     )?;
-    let is_dry_run = properties.flag("DRY_RUN");
-    let properties = properties.without(&["DRY_RUN"]);
-    if matches!(kind, Kind::Import | Kind::Stage) {
+    let is_dry_run = properties.flag("DRY_RUN") && kind != Kind::Check;
+    let properties = if kind == Kind::Check { impatient(&properties)? } else { properties }.without(&["DRY_RUN"]);
+    if matches!(kind, Kind::Import | Kind::Stage | Kind::Check) {
         Reading::new(&Settings::new(properties.clone())?, None)?;
     }
     let request = request(kind, into, column_list, &properties)?;
@@ -96,6 +107,7 @@ fn expand_request(
         Kind::Import => ([BEGIN, creates, LOCK, INSERT, STORE].concat(), Some(Output::Report)),
         Kind::Retry => ([BEGIN, LOCK, SPOOL_REJECTED, INSERT, STORE].concat(), Some(Output::RetryReport)),
         Kind::Reset => ([BEGIN, RESET, LOCK, STORE].concat(), Some(Output::ResetReport)),
+        Kind::Check => (BEGIN.to_owned(), Some(Output::Check)),
         Kind::Stage | Kind::Preview => ([BEGIN, STAGE].concat(), None),
     };
     let work = fill_request(&work, &request);

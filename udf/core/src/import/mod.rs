@@ -4,6 +4,7 @@
 //! insert its scan (`scanning`), and store what the scan led to (`results`, `outputs`).
 
 mod bare;
+mod check;
 mod expand;
 mod layout;
 mod new_columns;

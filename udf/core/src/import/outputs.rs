@@ -20,9 +20,10 @@ pub enum Output {
     Report,
     RetryReport,
     ResetReport,
+    Check,
 }
 
-const NAMES: [(Output, &str); 8] = [
+const NAMES: [(Output, &str); 9] = [
     (Output::Lock, "lock"),
     (Output::Ranges, "ranges"),
     (Output::Rejected, "rejected"),
@@ -31,6 +32,7 @@ const NAMES: [(Output, &str); 8] = [
     (Output::Report, "report"),
     (Output::RetryReport, "retry report"),
     (Output::ResetReport, "reset report"),
+    (Output::Check, "check"),
 ];
 
 impl Output {
@@ -59,12 +61,13 @@ impl Output {
             Self::Report => "topic partition rows_imported rows_rejected first_offset next_offset lag note",
             Self::RetryReport => "topic partition rows_imported rows_rejected note",
             Self::ResetReport => "topic partition next_offset",
+            Self::Check => return crate::check::columns(),
         };
         names.split(' ').map(|name| Column::new(name, type_of(name))).collect()
     }
 
     fn is_report(self) -> bool {
-        matches!(self, Self::Report | Self::RetryReport | Self::ResetReport)
+        matches!(self, Self::Report | Self::RetryReport | Self::ResetReport | Self::Check)
     }
 }
 
@@ -95,6 +98,9 @@ impl Imports {
 
 impl Run {
     fn rows(&self, output: Output) -> Result<Batches> {
+        if output == Output::Check {
+            return self.check_rows();
+        }
         let mut rows = Rows::new(&output.columns());
         let (schema, table): (Cell, Cell) = (self.owner.bookkeeping_schema().into(), (&self.owner.name).into());
         if output == Output::Lock {

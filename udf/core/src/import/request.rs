@@ -16,6 +16,8 @@ pub enum Kind {
     Stage,
     /// Returns the rows that an import into the table would take, and stores nothing.
     Preview,
+    /// Says where an import would resume and whether a sample fits, and stores nothing.
+    Check,
     Reset,
     Retry,
 }

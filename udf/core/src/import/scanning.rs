@@ -45,8 +45,7 @@ impl TableScan {
 }
 
 impl Run {
-    fn broker_work(&self, imports: Arc<Imports>) -> Result<Work> {
-        let settings = self.settings()?;
+    pub(super) fn plan(&self, settings: &Settings) -> Result<(Arc<dyn Source>, Plan)> {
         let history = self.history(settings.resume_from);
         let shares_offsets =
             matches!(history.offsets, TableOffsets::OneSource(_)) && settings.resume_from != ResumeFrom::Checkpoint;
@@ -57,9 +56,15 @@ impl Run {
             ))
             .hint("Add kafka_topic VARCHAR to the table, or give one topic in TOPIC_NAME."));
         }
-        let reading = Reading::new(&settings, self.request.column_list.as_deref())?;
         let source = source::connect(&settings.broker)?;
-        let plan = plan::plan(&*source, &settings, &history, &self.stored.resets)?;
+        let plan = plan::plan(&*source, settings, &history, &self.stored.resets)?;
+        Ok((source, plan))
+    }
+
+    fn broker_work(&self, imports: Arc<Imports>) -> Result<Work> {
+        let settings = self.settings()?;
+        let reading = Reading::new(&settings, self.request.column_list.as_deref())?;
+        let (source, plan) = self.plan(&settings)?;
         let mut work = plain_work(&settings, &source, &plan, true);
         let matched = match &self.inferred {
             Some(matched) => matched.clone(),

@@ -62,7 +62,8 @@ impl Imports {
 impl Run {
     fn new(id: &str, request: Request, catalog: &Catalog, read_type: ReadType) -> Result<Self> {
         let properties = request.own_properties()?;
-        let creates = properties.flag("CREATE_TABLE") && matches!(request.kind, Kind::Import | Kind::Stage);
+        let creates =
+            properties.flag("CREATE_TABLE") && matches!(request.kind, Kind::Import | Kind::Stage | Kind::Check);
         let (mut columns, mut inferred) = (Vec::new(), None);
         let into = match catalog.find(&request.into) {
             Some(table)

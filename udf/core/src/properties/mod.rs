@@ -22,11 +22,15 @@ use crate::{Error, Result};
 const MAX_VALUE_BYTES: usize = 1 << 20;
 
 /// These shape the statement's SQL, or say how to read the connection.
-const STATEMENT_ONLY: [&str; 7] = [
+const STATEMENT_ONLY: [&str; 11] = [
     "TOPIC_NAME",
     "TOPIC_PATTERN",
     "TABLE_NAME",
     "DRY_RUN",
+    "CREATE_TABLE",
+    "ON_NEW_FIELD",
+    "COLUMNS",
+    "STORED_OFFSETS",
     "CONNECTION_NAME",
     "CONNECTION_SEPARATOR",
     "CONNECTION_KEYVALUE_ASSIGNMENT",
@@ -57,6 +61,17 @@ impl Properties {
             own.insert(property.name, value);
         }
         Ok(Self { own, connection: None })
+    }
+
+    /// Fails only for a pair that holds a secret, or whose mistyped name suggests one.
+    pub fn refuse_secret(name: &str, value: &str) -> Result<()> {
+        let sounds_secret =
+            || ["PASS", "PASW", "SECRET", "TOKEN", "JAAS"].iter().any(|word| name.to_uppercase().contains(word));
+        match table::named(name) {
+            Some(property) => refuse_secret(property, value),
+            None if !value.is_empty() && (sounds_secret() || value.contains('@')) => find(name).map(drop),
+            None => Ok(()),
+        }
     }
 
     /// A connection's properties. As in Exasol, a repeated one keeps its last value.

@@ -7,12 +7,15 @@ mod cursor;
 mod import;
 mod lexer;
 mod position;
+mod purpose;
 mod script;
+mod secrets;
 mod table_name;
 #[cfg(test)]
 mod tests;
 
 pub use import::{Import, ImportTarget, parse_definitions, parse_import};
+pub use purpose::{Purpose, purpose};
 pub use script::{Statement, StatementKind, parse_script};
 pub use table_name::TableName;
 

@@ -6,6 +6,7 @@ use super::cursor::Cursor;
 use super::import::{Import, read_import};
 use super::lexer::Kind;
 use super::position::Position;
+use super::secrets;
 use crate::Result;
 use crate::connection::store::Change;
 
@@ -60,8 +61,12 @@ pub fn parse_script(text: &str) -> Result<Vec<Statement>> {
             return Ok(statements);
         }
         let kind = read_statement(&mut cursor, first.start)?;
-        let text = if matches!(kind, StatementKind::Connection { .. }) { "" } else { cursor.text_since(first.start) };
-        statements.push(Statement { text: text.to_owned(), line: first.start.line, kind });
+        let text = match kind {
+            StatementKind::Connection { .. } => String::new(),
+            StatementKind::Import(_) => secrets::without_passwords(cursor.text_since(first.start))?,
+            _ => cursor.text_since(first.start).to_owned(),
+        };
+        statements.push(Statement { text, line: first.start.line, kind });
     }
 }
 
@@ -111,6 +116,7 @@ fn skip_duckdb_statement(cursor: &mut Cursor, start: Position) -> Result<()> {
                 .syntax_error(format_args!("the statement that starts at {start} takes no IDENTIFIED BY"))
                 .hint("Look for a mistyped keyword or a missing \";\" before it."));
         }
+        secrets::refuse_in_call(*cursor)?;
         cursor.take()?;
     }
 }

@@ -70,7 +70,8 @@ impl Client {
         // Short waits notice a refusal early; they grow, so that a slow link gets its answer through.
         let next_look = || deadline.min(Instant::now() + (started.elapsed() / 4).max(Duration::from_millis(250)));
         self.health.check()?;
-        while self.metadata(Scope::Brokers, next_look()).is_err() {
+        // Once it knows the cluster, the client leaves the bootstrap address, whether or not another one answers.
+        while self.metadata(Scope::Brokers, next_look()).is_err() && self.health.advertised().is_empty() {
             self.health.check()?;
             if Instant::now() >= deadline {
                 let servers = &settings.bootstrap_servers;

@@ -1,0 +1,136 @@
+//! From a host's name to the right to read a topic; and the registry, which is asked at the same time.
+
+use std::time::Instant;
+
+use super::{Line, Status, impatient};
+use crate::format::path::Side;
+use crate::format::schema_id::subject;
+use crate::properties::{Properties, Settings, Topics};
+use crate::source::probe::{self, Step};
+use crate::source::{self, Fetched, Source, TopicLog};
+use crate::{Error, Result, connection, plan, registry};
+
+pub fn check(properties: &Properties) -> Vec<Line> {
+    let settings = match settings(properties) {
+        Ok(settings) => settings,
+        Err(error) => return vec![Line::failed("properties", error)],
+    };
+    let from = properties.given("CONNECTION_NAME").map(|name| format!(", from connection {}", name.to_uppercase()));
+    let summary = format!("{} to {}", settings.broker.security.protocol(), settings.broker.bootstrap_servers);
+    let parts: [fn(&Settings) -> Vec<Line>; 2] = [brokers, registries];
+    let found = crate::side_by_side(&parts, |part| part(&settings));
+    [vec![Line::ok("properties", summary + &from.unwrap_or_default())], found.concat()].concat()
+}
+
+fn settings(properties: &Properties) -> Result<Settings> {
+    let settings = Settings::new(impatient(&connection::resolve(properties)?)?)?;
+    registry::open(&settings.properties, settings.broker.stall_timeout)?;
+    Ok(settings)
+}
+
+/// Stops after the first step that fails.
+fn brokers(settings: &Settings) -> Vec<Line> {
+    let has_failed = |lines: &[Line]| lines.iter().any(|line| line.status == Status::Failed);
+    let mut lines = bootstrap(settings);
+    if has_failed(&lines) {
+        return lines;
+    }
+    let source = match source::connect(&settings.broker) {
+        Ok(source) => source,
+        Err(error) => return [lines, vec![Line::failed("login", error)]].concat(),
+    };
+    lines.push(Line::ok("login", login(settings)));
+    let advertised = source.brokers();
+    let outcomes = probe::advertised(&advertised, &settings.broker, settings.broker.stall_timeout);
+    lines.extend(advertised.iter().zip(outcomes).map(|((id, address), outcome)| {
+        Line::of("brokers", outcome.map(|()| format!("broker {id} answers at {address}")))
+    }));
+    if !has_failed(&lines) {
+        lines.extend(topics(&*source, settings));
+    }
+    lines
+}
+
+/// One good address is enough, so beside one the others' failures are only warnings.
+fn bootstrap(settings: &Settings) -> Vec<Line> {
+    const STEPS: [(Step, &str); 4] =
+        [(Step::LookUp, "name look-up"), (Step::Tcp, "TCP"), (Step::Tls, "TLS"), (Step::Login, "login")];
+    let reports = probe::bootstrap(&settings.broker, settings.broker.stall_timeout);
+    let line_for_failure =
+        if reports.iter().any(|report| report.failure.is_none()) { Line::warning } else { Line::failed };
+    let mut lines = Vec::new();
+    for (step, name) in STEPS {
+        let passed = reports.iter().flat_map(|report| &report.passed).filter(|(passed, _)| *passed == step);
+        let mut details: Vec<_> = passed.map(|(_, detail)| detail.as_str()).collect();
+        details.dedup();
+        lines.extend((!details.is_empty()).then(|| Line::ok(name, details.join("; "))));
+        let failures =
+            reports.iter().filter_map(|report| report.failure.as_ref()).filter(|(failed, _)| *failed == step);
+        lines.extend(failures.map(|(_, error)| line_for_failure(name, error.clone())));
+    }
+    lines
+}
+
+fn login(settings: &Settings) -> String {
+    let security = &settings.broker.security;
+    match (&security.login, security.tls.as_ref().and_then(|tls| tls.identity.as_ref())) {
+        (Some(login), _) => format!("accepted, by {}", login.mechanism()),
+        (None, Some(identity)) => {
+            format!("by a client certificate that is valid until {}", identity.chain[0].not_after())
+        }
+        (None, None) => "none is needed".to_owned(),
+    }
+}
+
+fn topics(source: &dyn Source, settings: &Settings) -> Vec<Line> {
+    let names = match plan::topic_names(source, &settings.topics) {
+        Ok(names) => names,
+        Err(error) => return vec![Line::failed("topic", error)],
+    };
+    let mut lines = Vec::new();
+    for name in names {
+        let outcome = source.describe(&name).and_then(|log| fetch_once(source, settings, &log).map(|()| log));
+        let found =
+            |log: TopicLog| format!("\"{name}\" can be described and read; partitions: {}", log.partitions.len());
+        let is_outage = outcome.as_ref().is_err_and(|error| error.retryable);
+        lines.push(Line::of("topic", outcome.map(found)));
+        if is_outage {
+            break;
+        }
+    }
+    lines
+}
+
+/// Only a fetch shows the Read right, and one at the log's end shows it for an empty topic too.
+fn fetch_once(source: &dyn Source, settings: &Settings, topic: &TopicLog) -> Result<()> {
+    let Some(log) = topic.partitions.first() else { return Ok(()) };
+    let deadline = Instant::now() + settings.broker.stall_timeout;
+    let mut reader = source.reader(0)?;
+    reader.open(&topic.name, log.partition, log.stable_end)?;
+    while let Fetched::Reached { offset: ..0, trouble } = reader.fetch()? {
+        if Instant::now() >= deadline {
+            let error = Error::outage(format!("no fetch from topic \"{}\" was answered", topic.name));
+            return Err(Error { detail: trouble, ..error.hint("Check that the partition's leader is up.") });
+        }
+    }
+    Ok(())
+}
+
+fn registries(settings: &Settings) -> Vec<Line> {
+    let topic = match &settings.topics {
+        Topics::Named(names) => names[0].as_str(),
+        Topics::Pattern(_) => "kafka-import-check",
+    };
+    match registry::probe(&settings.properties, &subject(topic, Side::Value), settings.broker.stall_timeout) {
+        Err(error) => vec![Line::failed("registry", error)],
+        Ok(outcomes) if outcomes.is_empty() => vec![Line::ok("registry", "none is named")],
+        Ok(outcomes) => {
+            let has_fallback = outcomes.iter().any(|(_, outcome)| outcome.is_ok());
+            let lines = outcomes.into_iter().map(|(url, outcome)| match outcome {
+                Err(error) if has_fallback && error.retryable => Line::warning("registry", error),
+                outcome => Line::of("registry", outcome.map(|()| format!("{url} answers"))),
+            });
+            lines.collect()
+        }
+    }
+}
