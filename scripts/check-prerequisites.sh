@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# Names all that is missing from the given groups (rust, rust-lints, npm, python, kafka), each with its install command.
-# With --install first it installs them instead, which takes root on Debian or Ubuntu.
+# Names all that is missing from the given groups (rust, rust-lints, npm, python, kafka, kerberos), each with its
+# install command. With --install first it installs them instead, which takes root on Debian or Ubuntu.
 set -euo pipefail
 
 install=false
@@ -41,10 +41,11 @@ for group in "$@"; do
             get_rust="rustup update stable && rustup default stable"
             command -v rustup >/dev/null || get_rust="$apt rustup && $get_rust"
             need "Rust $minimum or newer, by rustup" "$get_rust" version_at_least "$minimum" cargo --version
-            # librdkafka, zlib and zstd are built from source.
+            # librdkafka, zlib, zstd, OpenSSL, Cyrus SASL and MIT Kerberos are built from source.
             need_program cc build-essential
             need_program c++ build-essential
             need_program make make
+            need "Perl, with its standard modules" "$apt perl" perl -MFindBin -MIPC::Cmd -MFile::Compare -e 1
             ;;
         rust-lints)
             need rustfmt "rustup component add rustfmt" cargo fmt --version
@@ -62,6 +63,15 @@ for group in "$@"; do
         kafka)
             need "Java 17 or newer" "$apt default-jre-headless" version_at_least 17 java --version
             need_program mvn maven
+            # They make the certificates and key stores of the secured test cluster.
+            need_program openssl openssl
+            need_program keytool default-jre-headless
+            ;;
+        kerberos)
+            PATH=$PATH:/usr/sbin:/sbin
+            need_program krb5kdc krb5-kdc
+            need_program kadmin.local krb5-admin-server
+            need_program kinit krb5-user
             ;;
         *)
             echo "There is no group of prerequisites called $group." >&2

@@ -62,12 +62,12 @@ pub fn register(extension: &Extension, imports: &Arc<Imports>) -> duckdb_neo::Re
             },
         ),
         (
-            "kafka_check_table",
-            "Says where an import would resume and whether a sample fits. Takes properties or an IMPORT statement.",
-            "PRAGMA kafka_check_table(TABLE_NAME = 'sales', TOPIC_NAME = 'sales', CONNECTION_NAME = 'production')",
+            "kafka_rehearse",
+            "Says where an IMPORT statement would resume, and tries sampled records against its table. Stores nothing.",
+            "PRAGMA kafka_rehearse($$ IMPORT INTO sales FROM SCRIPT KAFKA_CONSUMER WITH TOPIC_NAME = 'sales' ... $$)",
             |_, arguments| match lone(&arguments, "") {
-                Some(statement) => expand_statement(Kind::Check, parse_import(statement)?),
-                None => expand(Kind::Check, properties(arguments)?),
+                Some(statement) => expand_statement(Kind::Rehearsal, parse_import(statement)?),
+                None => expand(Kind::Rehearsal, properties(arguments)?),
             },
         ),
         (

@@ -1,6 +1,6 @@
 //! A pre-check of an import: a line for each step it would take. It stores nothing.
 //!
-//! The steps that need no table are here. Those that need one are in `import::check`.
+//! The steps that need no table are here. Those that need one are in `import::rehearsal`.
 
 mod servers;
 pub mod widths;
@@ -16,7 +16,7 @@ use crate::{Error, Result};
 /// So that silence is reported within five seconds.
 const STALL_LIMIT: Duration = Duration::from_secs(4);
 
-pub const COLUMNS: &str = "step status detail hint retry_may_help";
+const COLUMNS: &str = "step status detail hint retry_may_help";
 
 pub const LISTING: Listing = Listing {
     name: "kafka_check",

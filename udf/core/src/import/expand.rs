@@ -1,12 +1,10 @@
 //! The query generator: a pragma's arguments in, the SQL that stands for it out. It has no side effects.
 
-use super::check::{CHECK_ROWS, sample_only};
 use super::layout::Reading;
 use super::request::{Kind, Request, to_map};
-use super::{Imports, Output};
-use crate::check::impatient;
+use super::{Imports, Output, rehearsal};
 use crate::properties::{Properties, Settings};
-use crate::sql::{fill, quote};
+use crate::sql::{arguments, fill, quote};
 use crate::statement::{Import, ImportTarget, TableName};
 use crate::{Error, Result};
 
@@ -22,8 +20,15 @@ const SPOOL_REJECTED: &str = include_str!("../sql/spool_rejected.sql");
 const RESET: &str = include_str!("../sql/reset.sql");
 
 /// Whether the import's DDL depends on its records, so that it takes `kafka_stage` and `kafka_apply`.
-pub fn needs_staging(properties: &Properties) -> bool {
+fn needs_staging(properties: &Properties) -> bool {
     properties.get("ON_NEW_FIELD") == Some("add")
+}
+
+/// Whether a host must run the statement as `kafka_stage` and `kafka_apply`, rather than as `kafka_sql`.
+pub fn is_staged(import: &Import) -> bool {
+    let properties = Properties::parse(import.properties.iter().cloned());
+    matches!(import.target, ImportTarget::Table { .. })
+        && properties.is_ok_and(|properties| needs_staging(&properties) && !properties.flag("DRY_RUN"))
 }
 
 /// For a pragma that takes properties.
@@ -32,29 +37,28 @@ pub fn expand(kind: Kind, properties: Properties) -> Result<String> {
     if kind == Kind::Reset {
         properties.required("START_AT")?;
     }
+    let properties = if kind == Kind::Rehearsal { rehearsal::properties(&properties)? } else { properties };
     expand_request(kind, table, None, properties)
 }
 
 /// For `kafka_sql`, and for `kafka_stage` with a statement.
 pub fn expand_statement(kind: Kind, import: Import) -> Result<String> {
-    let properties = Properties::parse(import.properties)?;
-    let (properties, check) = match kind {
-        Kind::Check if !matches!(import.target, ImportTarget::Table { .. }) => {
-            (sample_only(&properties)?, Some(CHECK_ROWS))
-        }
-        _ => (properties, None),
-    };
+    let mut properties = Properties::parse(import.properties)?;
+    let rehearsed = (kind == Kind::Rehearsal).then_some(rehearsal::WITHOUT_TABLE);
+    if rehearsed.is_some() {
+        properties = rehearsal::properties(&properties)?;
+    }
     match import.target {
         ImportTarget::Table { name, columns } => expand_request(kind, name, columns, properties),
-        _ if kind == Kind::Stage => Err(Error::new("kafka_stage needs a table to import into")),
-        ImportTarget::Rows => select(check.unwrap_or("*"), properties),
+        _ if kind == Kind::Stage => Err(Error::new("the statement has no table to import into")),
+        ImportTarget::Rows => select(rehearsed.unwrap_or("*"), properties),
         ImportTarget::Definitions(definitions) => {
             properties.refuse(&["COLUMNS"], "IMPORT INTO (definitions)", "Keep one of them.")?;
             let names: Vec<_> = definitions.iter().map(|(name, _)| quote::identifier(name)).collect();
             let columns: Vec<_> =
                 names.iter().zip(&definitions).map(|(name, (_, ty))| format!("{name} {ty}")).collect();
             select(
-                check.unwrap_or(&names.join(", ")),
+                rehearsed.unwrap_or(&names.join(", ")),
                 properties.over(Properties::parse([("COLUMNS", columns.join(", "))])?),
             )
         }
@@ -87,9 +91,9 @@ fn expand_request(
         "an import into a table",
         "The table gives the columns and the offsets.",
     )?;
-    let is_dry_run = properties.flag("DRY_RUN") && kind != Kind::Check;
-    let properties = if kind == Kind::Check { impatient(&properties)? } else { properties }.without(&["DRY_RUN"]);
-    if matches!(kind, Kind::Import | Kind::Stage | Kind::Check) {
+    let is_dry_run = properties.flag("DRY_RUN");
+    let properties = properties.without(&["DRY_RUN"]);
+    if matches!(kind, Kind::Import | Kind::Stage) {
         Reading::new(&Settings::new(properties.clone())?, None)?;
     }
     let request = request(kind, into, column_list, &properties)?;
@@ -107,7 +111,7 @@ fn expand_request(
         Kind::Import => ([BEGIN, creates, LOCK, INSERT, STORE].concat(), Some(Output::Report)),
         Kind::Retry => ([BEGIN, LOCK, SPOOL_REJECTED, INSERT, STORE].concat(), Some(Output::RetryReport)),
         Kind::Reset => ([BEGIN, RESET, LOCK, STORE].concat(), Some(Output::ResetReport)),
-        Kind::Check => (BEGIN.to_owned(), Some(Output::Check)),
+        Kind::Rehearsal => (BEGIN.to_owned(), Some(Output::Rehearsal)),
         Kind::Stage | Kind::Preview => ([BEGIN, STAGE].concat(), None),
     };
     let work = fill_request(&work, &request);
@@ -160,12 +164,6 @@ fn select(columns: &str, properties: Properties) -> Result<String> {
     }
     sql += &format!("SELECT {columns} FROM kafka_import({});\n", arguments.join(", "));
     Ok(if is_dry_run { as_result(&sql) } else { sql })
-}
-
-fn arguments(properties: &Properties) -> Vec<String> {
-    // Quoted, since COLUMNS is a keyword.
-    let name = |name| if name == "COLUMNS" { quote::identifier(name) } else { name.to_owned() };
-    properties.pairs().map(|(property, value)| format!("{} = {}", name(property), quote::literal(value))).collect()
 }
 
 fn two_statements(request: &Request, properties: &Properties) -> String {

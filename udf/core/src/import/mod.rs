@@ -4,11 +4,11 @@
 //! insert its scan (`scanning`), and store what the scan led to (`results`, `outputs`).
 
 mod bare;
-mod check;
 mod expand;
 mod layout;
 mod new_columns;
 mod outputs;
+mod rehearsal;
 mod request;
 mod reset;
 mod results;
@@ -19,12 +19,12 @@ mod steps;
 use std::sync::Arc;
 
 pub use bare::{BareScan, Narrowing};
-pub use expand::{expand, expand_apply, expand_statement, needs_staging};
+pub use expand::{expand, expand_apply, expand_statement, is_staged};
 pub use outputs::Output;
 pub use request::Kind;
 use request::Request;
 use results::Results;
-pub use scanning::TableScan;
+pub use scanning::{TableScan, jobs};
 
 use crate::matching::Matched;
 use crate::plan::Plan;

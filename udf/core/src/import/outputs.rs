@@ -20,7 +20,7 @@ pub enum Output {
     Report,
     RetryReport,
     ResetReport,
-    Check,
+    Rehearsal,
 }
 
 const NAMES: [(Output, &str); 9] = [
@@ -32,7 +32,7 @@ const NAMES: [(Output, &str); 9] = [
     (Output::Report, "report"),
     (Output::RetryReport, "retry report"),
     (Output::ResetReport, "reset report"),
-    (Output::Check, "check"),
+    (Output::Rehearsal, "rehearsal"),
 ];
 
 impl Output {
@@ -61,13 +61,13 @@ impl Output {
             Self::Report => "topic partition rows_imported rows_rejected first_offset next_offset lag note",
             Self::RetryReport => "topic partition rows_imported rows_rejected note",
             Self::ResetReport => "topic partition next_offset",
-            Self::Check => return crate::check::columns(),
+            Self::Rehearsal => return crate::check::columns(),
         };
         names.split(' ').map(|name| Column::new(name, type_of(name))).collect()
     }
 
     fn is_report(self) -> bool {
-        matches!(self, Self::Report | Self::RetryReport | Self::ResetReport | Self::Check)
+        matches!(self, Self::Report | Self::RetryReport | Self::ResetReport | Self::Rehearsal)
     }
 }
 
@@ -98,13 +98,14 @@ impl Imports {
 
 impl Run {
     fn rows(&self, output: Output) -> Result<Batches> {
-        if output == Output::Check {
-            return self.check_rows();
-        }
         let mut rows = Rows::new(&output.columns());
         let (schema, table): (Cell, Cell) = (self.owner.bookkeeping_schema().into(), (&self.owner.name).into());
         if output == Output::Lock {
             rows.push(&[schema, table, FORMAT_VERSION.into(), (&self.id).into()])?;
+            return rows.finish();
+        }
+        if output == Output::Rehearsal {
+            self.rehearse(&mut rows)?;
             return rows.finish();
         }
         let Results { stored, lines, rejected } = self.results.as_ref().ok_or_else(out_of_order)?;

@@ -61,7 +61,8 @@ unsafe fn with_health<T: Default>(opaque: *mut c_void, call: impl FnOnce(&Health
 }
 
 /// Keeps the log off the host's stderr unless `debug` was asked for.
-unsafe extern "C" fn log(client: *const rd::rd_kafka_t, _: c_int, facility: *const c_char, line: *const c_char) {
+unsafe extern "C" fn log(client: *const rd::rd_kafka_t, level: c_int, facility: *const c_char, line: *const c_char) {
+    const DEBUG: c_int = 7;
     if client.is_null() {
         return;
     }
@@ -77,7 +78,7 @@ unsafe extern "C" fn log(client: *const rd::rd_kafka_t, _: c_int, facility: *con
                 let shown = if facility.starts_with("SCRAM") { "(not shown)" } else { &line };
                 let _ = writeln!(std::io::stderr(), "librdkafka {facility}: {shown}");
             }
-            if facility == "FAIL" {
+            if facility == "FAIL" && level < DEBUG {
                 health.note_failure(line);
             }
         });
