@@ -3,11 +3,12 @@
 use std::io::{self, BufWriter, Write, stdout};
 
 use kafka_import_core::import::is_staged;
+use kafka_import_core::properties::Properties;
 use kafka_import_core::sql::quote;
 use kafka_import_core::statement::{Statement, StatementKind};
 use kafka_import_core::{Error, Result};
 
-use super::{explain, retry};
+use super::{connections, explain, retry};
 use crate::duckdb::{self, Connection, Row, Rows};
 use crate::output::Format;
 use crate::progress::Progress;
@@ -17,7 +18,7 @@ use crate::{messages, signals};
 const ROWS_PER_WRITE: usize = 2048;
 
 /// The statements that DuckDB runs for one of the script's.
-fn translation(statement: &Statement) -> Vec<String> {
+pub(super) fn translation(statement: &Statement) -> Vec<String> {
     let text = quote::literal(&statement.text);
     match &statement.kind {
         StatementKind::Import(import) if is_staged(import) => {
@@ -30,6 +31,16 @@ fn translation(statement: &Statement) -> Vec<String> {
     }
 }
 
+/// DuckDB's errors and logs quote a pragma's arguments, so a secret must be refused before it gets there.
+pub fn check_properties(script: &[Statement]) -> Result<()> {
+    script.iter().try_for_each(|statement| match &statement.kind {
+        StatementKind::Import(import) => Properties::parse(import.properties.iter().map(|(name, value)| (name, value)))
+            .map(drop)
+            .map_err(|error| explain::at_line(statement, error)),
+        _ => Ok(()),
+    })
+}
+
 pub fn check_syntax(connection: &Connection, script: &[Statement]) -> Result<()> {
     script.iter().filter(|statement| statement.kind.is_for_duckdb()).try_for_each(|statement| {
         connection.check_syntax(&statement.text).map_err(|error| explain::error(statement, &error))
@@ -39,9 +50,23 @@ pub fn check_syntax(connection: &Connection, script: &[Statement]) -> Result<()>
 /// Returns how many records the statement reported as rejected.
 pub fn execute(connection: &Connection, statement: &Statement, format: Format) -> Result<u64> {
     let line = statement.line;
-    if let StatementKind::CreateScript(name) = statement.kind {
-        messages::notice(format_args!("line {line}: {name} is built in, so CREATE SCRIPT changes nothing"));
-        return Ok(0);
+    let notice = |text: &str| {
+        messages::notice(format_args!("line {line}: {text}"));
+        Ok(0)
+    };
+    match &statement.kind {
+        StatementKind::CreateScript(name) => {
+            return notice(&format!("{name} is built in, so CREATE SCRIPT changes nothing"));
+        }
+        StatementKind::ConnectionRight => {
+            return notice("a connection belongs to whoever can read its file, so GRANT and REVOKE change nothing");
+        }
+        StatementKind::Connection { name, change } => {
+            return connections::apply(connection, name, change, line)
+                .map(|()| 0)
+                .map_err(|error| explain::at_line(statement, error));
+        }
+        _ => {}
     }
     match translation(statement).iter().map(|sql| run_and_print(connection, sql, line, format)).sum() {
         Ok(rejected) => Ok(rejected),

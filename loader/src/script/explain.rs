@@ -14,6 +14,10 @@ pub fn error(statement: &Statement, error: &duckdb::Error) -> Error {
     Error::new(format!("line {}: {}", statement.line, message.trim_end()))
 }
 
+pub fn at_line(statement: &Statement, error: Error) -> Error {
+    Error { fact: format!("line {}: {}", statement.line, error.fact), ..error }
+}
+
 impl duckdb::Error {
     /// For SQL that the user did not write.
     pub fn without_excerpt(&self) -> &str {

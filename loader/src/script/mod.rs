@@ -1,5 +1,7 @@
 //! Runs a script: all of it is parsed first, and the first error stops it.
 
+pub mod check;
+mod connections;
 mod execute;
 mod explain;
 pub mod open;
@@ -15,6 +17,7 @@ use crate::{messages, signals};
 /// Returns how many records the script's imports rejected.
 pub fn run(database: &str, script: &str, format: Format) -> Result<u64> {
     let statements = parse_script(script)?;
+    execute::check_properties(&statements)?;
     let instance = open::start_duckdb(database)?;
     // Before the file is opened, so that a typo neither creates it nor waits on its lock.
     execute::check_syntax(&instance.connect()?, &statements)?;

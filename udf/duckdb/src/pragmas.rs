@@ -67,7 +67,7 @@ pub fn register(extension: &Extension, imports: &Arc<Imports>) -> duckdb_neo::Re
             "PRAGMA kafka_rehearse($$ IMPORT INTO sales FROM SCRIPT KAFKA_CONSUMER WITH TOPIC_NAME = 'sales' ... $$)",
             |_, arguments| match lone(&arguments, "") {
                 Some(statement) => expand_statement(Kind::Rehearsal, parse_import(statement)?),
-                None => Err(Error::new("kafka_rehearse takes one argument: an IMPORT statement")),
+                None => expand(Kind::Rehearsal, properties(arguments)?),
             },
         ),
         (

@@ -1,5 +1,6 @@
 //! Questions about topics that are answered with a few rows.
 
+mod connections;
 mod inspect;
 mod metadata;
 mod topics;
@@ -18,4 +19,5 @@ pub struct Listing {
     pub fill: fn(&Properties, &mut Rows) -> Result<()>,
 }
 
-pub const LISTINGS: &[Listing] = &[metadata::LISTING, topics::LISTING, inspect::LISTING];
+pub const LISTINGS: &[Listing] =
+    &[metadata::LISTING, topics::LISTING, inspect::LISTING, connections::LISTING, crate::check::LISTING];

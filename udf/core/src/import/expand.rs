@@ -2,7 +2,7 @@
 
 use super::layout::Reading;
 use super::request::{Kind, Request, to_map};
-use super::{Imports, Output};
+use super::{Imports, Output, rehearsal};
 use crate::properties::{Properties, Settings};
 use crate::sql::{arguments, fill, quote};
 use crate::statement::{Import, ImportTarget, TableName};
@@ -37,23 +37,31 @@ pub fn expand(kind: Kind, properties: Properties) -> Result<String> {
     if kind == Kind::Reset {
         properties.required("START_AT")?;
     }
+    let properties = if kind == Kind::Rehearsal { rehearsal::properties(&properties)? } else { properties };
     expand_request(kind, table, None, properties)
 }
 
 /// For `kafka_sql`, and for `kafka_stage` with a statement.
 pub fn expand_statement(kind: Kind, import: Import) -> Result<String> {
-    let properties = Properties::parse(import.properties)?;
+    let mut properties = Properties::parse(import.properties)?;
+    let rehearsed = (kind == Kind::Rehearsal).then_some(rehearsal::WITHOUT_TABLE);
+    if rehearsed.is_some() {
+        properties = rehearsal::properties(&properties)?;
+    }
     match import.target {
         ImportTarget::Table { name, columns } => expand_request(kind, name, columns, properties),
-        _ if kind != Kind::Import => Err(Error::new("the statement has no table to import into")),
+        _ if kind == Kind::Stage => Err(Error::new("the statement has no table to import into")),
         ImportTarget::Schema(_) => Err(Error::new("IMPORT INTO SCHEMA needs CDC_FORMAT")),
-        ImportTarget::Rows => select("*", properties),
+        ImportTarget::Rows => select(rehearsed.unwrap_or("*"), properties),
         ImportTarget::Definitions(definitions) => {
             properties.refuse(&["COLUMNS"], "IMPORT INTO (definitions)", "Keep one of them.")?;
             let names: Vec<_> = definitions.iter().map(|(name, _)| quote::identifier(name)).collect();
             let columns: Vec<_> =
                 names.iter().zip(&definitions).map(|(name, (_, ty))| format!("{name} {ty}")).collect();
-            select(&names.join(", "), properties.over(Properties::parse([("COLUMNS", columns.join(", "))])?))
+            select(
+                rehearsed.unwrap_or(&names.join(", ")),
+                properties.over(Properties::parse([("COLUMNS", columns.join(", "))])?),
+            )
         }
     }
 }
@@ -84,7 +92,7 @@ fn expand_request(
         "an import into a table",
         "The table gives the columns and the offsets.",
     )?;
-    let is_dry_run = properties.flag("DRY_RUN") && kind != Kind::Rehearsal;
+    let is_dry_run = properties.flag("DRY_RUN");
     let properties = properties.without(&["DRY_RUN"]);
     if matches!(kind, Kind::Import | Kind::Stage) {
         Reading::new(&Settings::new(properties.clone())?, None)?;

@@ -61,7 +61,7 @@ impl Output {
             Self::Report => "topic partition rows_imported rows_rejected first_offset next_offset lag note",
             Self::RetryReport => "topic partition rows_imported rows_rejected note",
             Self::ResetReport => "topic partition next_offset",
-            Self::Rehearsal => "step ok message hint",
+            Self::Rehearsal => return crate::check::columns(),
         };
         names.split(' ').map(|name| Column::new(name, type_of(name))).collect()
     }
@@ -76,7 +76,7 @@ fn type_of(column: &str) -> ColumnType {
         "partition" | "kafka_partition" | "leader_epoch" | "format_version" => ColumnType::INTEGER,
         "lag" | "timestamp_ms" | "rows_imported" | "rows_rejected" => ColumnType::BIGINT,
         _ if column.ends_with("_offset") => ColumnType::BIGINT,
-        "had_rows" | "ok" => ColumnType::Boolean,
+        "had_rows" => ColumnType::Boolean,
         "key" | "value" => ColumnType::Blob,
         "headers" => ColumnType::list(ColumnType::Struct(
             ["name", "value"].map(|name| (name.to_owned(), ColumnType::Blob)).into(),

@@ -3,11 +3,23 @@
 use super::Run;
 use super::layout::Reading;
 use super::scanning::plain_work;
+use crate::check::{self, Line, Status, widths};
 use crate::format::RowDecoder;
 use crate::plan::{self, Plan};
+use crate::properties::{OnNewField, Properties};
 use crate::rows::Rows;
 use crate::scan::{Work, sample};
 use crate::{Error, Result, source};
+
+/// The select list that rehearses an `IMPORT` without a table. It uses every column, so that all are decoded.
+pub(super) const WITHOUT_TABLE: &str = "'sample' AS step, 'ok' AS status, \
+    'all ' || coalesce(len(list(hash(*COLUMNS(*)))), 0) || ' fit the columns' AS detail, \
+    NULL::VARCHAR AS hint, false AS retry_may_help";
+
+pub(super) fn properties(of_import: &Properties) -> Result<Properties> {
+    let properties = check::impatient(of_import)?.without(&["DRY_RUN", "CONSUME_ALL_OFFSETS", "MAX_RECORDS_PER_RUN"]);
+    Ok(properties.over(Properties::parse([("MAX_RECORDS_PER_RUN", "100")])?))
+}
 
 impl Run {
     pub(super) fn rehearse(&self, rows: &mut Rows) -> Result<()> {
@@ -16,7 +28,7 @@ impl Run {
         let source = source::connect(&settings.broker)?;
         let resumed = self.plan(&*source, &settings);
         // Where there is nothing new, or no telling where to resume, older records still show whether they fit.
-        let whole;
+        let mut whole = None;
         let sampled = match &resumed {
             Ok(plan) if plan.partitions().any(|partition| !partition.offsets.is_empty()) => plan,
             _ => {
@@ -25,26 +37,38 @@ impl Run {
                     resume_from: crate::resume::ResumeFrom::Auto,
                     ..settings.clone()
                 };
-                whole = plan::plan(&*source, &settings, &Default::default(), &Default::default())?;
-                &whole
+                whole.insert(plan::plan(&*source, &settings, &Default::default(), &Default::default())?)
             }
         };
         let work = plain_work(&settings, &source, sampled, true);
         let fitted = self.fit(&reading, &settings, &work).and_then(|matched| {
-            decode_sample(RowDecoder::new(reading.layout(&self.columns, &matched.map, true)), &work)
+            let mut decoder = RowDecoder::new(reading.layout(&self.columns, &matched.map, true));
+            let fitted = decode_sample(&mut decoder, &work)?;
+            Ok([fitted].into_iter().chain(new_field(&decoder, settings.on_new_field)).collect())
         });
-        for (step, outcome) in [("sample records", fitted), ("resume", resumed.map(|plan| describe(&plan)))] {
-            let (message, hint) = match &outcome {
-                Ok(message) => (message.clone(), None),
-                Err(error) => (Error { hint: None, ..error.clone() }.to_string(), error.hint.as_ref()),
-            };
-            rows.push(&[step.into(), outcome.is_ok().into(), (&message).into(), hint.into()])?;
+        let mut lines: Vec<Line> = fitted.unwrap_or_else(|error| vec![Line::failed("sample", error)]);
+        // A record that the import has left behind cannot fail it.
+        for line in
+            lines.iter_mut().filter(|line| whole.is_some() && line.status == Status::Failed && !line.retry_may_help)
+        {
+            line.status = if self.probe.has_rows { Status::Warning } else { Status::Failed };
         }
-        Ok(())
+        lines.push(Line::of("resume", resumed.map(|plan| describe(&plan))));
+        lines.extend(widths::warnings(if self.into.exists { &self.columns } else { &[] }));
+        lines.iter().try_for_each(|line| line.push(rows))
     }
 }
 
-fn decode_sample(mut decoder: RowDecoder, work: &Work) -> Result<String> {
+fn new_field(decoder: &RowDecoder, rule: OnNewField) -> Option<Line> {
+    let error = Error::new(format!("the field {} has no column", decoder.new_fields.0.keys().next()?));
+    Some(match rule {
+        OnNewField::Add => Line::ok("sample", format!("{}, and would get one", error.fact)),
+        OnNewField::Warn => Line::warning("sample", error.hint("It would be left out; see ON_NEW_FIELD.")),
+        OnNewField::Fail => Line::failed("sample", error.hint("Add one, or change ON_NEW_FIELD.")),
+    })
+}
+
+fn decode_sample(decoder: &mut RowDecoder, work: &Work) -> Result<Line> {
     let (mut good, mut bad) = (0, 0);
     let most = work.jobs.iter().map(|job| job.width()).sum();
     sample::sample(&work.input, &work.jobs, |job, record| {
@@ -65,9 +89,9 @@ fn decode_sample(mut decoder: RowDecoder, work: &Work) -> Result<String> {
         decoder.finish().map(|_| true)
     })?;
     Ok(match (good, bad) {
-        (0, 0) => "there is no record to try".to_owned(),
-        (_, 0) => format!("all {good} fit the table"),
-        _ => format!("{good} fit the table, and {bad} would be rejected"),
+        (0, 0) => Line::ok("sample", "there is no record to try"),
+        (_, 0) => Line::ok("sample", format!("all {good} fit the table")),
+        _ => Line::warning("sample", Error::new(format!("{good} fit the table, and {bad} would be rejected"))),
     })
 }
 
