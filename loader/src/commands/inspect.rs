@@ -6,7 +6,7 @@ use clap::Args;
 use kafka_import_core::properties::Properties;
 use kafka_import_core::{Error, Result, sql};
 
-use crate::duckdb::{self, Connection, ErrorKind, Nesting, Row};
+use crate::duckdb::{Connection, ErrorKind, Row};
 use crate::output::Format;
 use crate::script::open;
 use crate::signals;
@@ -54,14 +54,9 @@ fn commented(connection: &Connection, sql: &str) -> Result<String> {
 }
 
 fn query(connection: &Connection, sql: &str) -> Result<(Vec<String>, Vec<Row>)> {
-    let read = || -> duckdb::Result<_> {
-        let (mut result, mut rows) = (connection.query(sql, Nesting::AsText)?, Vec::new());
-        while let Some(chunk) = result.next_chunk()? {
-            rows.extend(chunk);
-        }
-        Ok((result.column_names(), rows))
-    };
-    read().map_err(|error| Error { retryable: error.kind == ErrorKind::Network, ..Error::new(error.without_excerpt()) })
+    connection
+        .fetch_all(sql)
+        .map_err(|error| Error { retryable: error.kind == ErrorKind::Network, ..Error::new(error.without_excerpt()) })
 }
 
 fn cannot_write(error: io::Error) -> Error {

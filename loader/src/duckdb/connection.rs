@@ -50,6 +50,21 @@ impl Connection {
         Ok(Rows::new(self, result, nesting))
     }
 
+    /// The columns' names, and every row.
+    pub fn fetch_all(&self, sql: &str) -> Result<(Vec<String>, Vec<super::Row>)> {
+        let (mut result, mut rows) = (self.query(sql, Nesting::AsText)?, Vec::new());
+        while let Some(chunk) = result.next_chunk()? {
+            rows.extend(chunk);
+        }
+        Ok((result.column_names(), rows))
+    }
+
+    /// Outside a transaction, each statement gets one of its own.
+    pub fn is_in_transaction(&self) -> Result<bool> {
+        let id = || self.first_column("SELECT current_transaction_id()");
+        Ok(id()? == id()?)
+    }
+
     pub fn execute(&self, sql: &str) -> Result<()> {
         self.first_column(sql).map(drop)
     }

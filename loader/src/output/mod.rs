@@ -10,9 +10,10 @@ use clap::ValueEnum;
 
 use crate::duckdb::{Nesting, Row};
 
-#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+#[derive(Clone, Copy, PartialEq, Eq, Default, ValueEnum)]
 pub enum Format {
     /// Aligned columns, for reading
+    #[default]
     Table,
     /// A header and rows; NULL is an empty field, and an empty string is ""
     Csv,

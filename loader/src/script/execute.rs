@@ -8,6 +8,7 @@ use kafka_import_core::sql::quote;
 use kafka_import_core::statement::{Statement, StatementKind};
 use kafka_import_core::{Error, Result};
 
+use super::report::Report;
 use super::{connections, explain, retry};
 use crate::duckdb::{self, Connection, Row, Rows};
 use crate::output::Format;
@@ -47,8 +48,13 @@ pub fn check_syntax(connection: &Connection, script: &[Statement]) -> Result<()>
     })
 }
 
+pub enum Destination<'a> {
+    Stdout(Format),
+    Report(&'a mut Report),
+}
+
 /// Returns how many records the statement reported as rejected.
-pub fn execute(connection: &Connection, statement: &Statement, format: Format) -> Result<u64> {
+pub fn execute(connection: &Connection, statement: &Statement, mut destination: Destination) -> Result<u64> {
     let line = statement.line;
     let notice = |text: &str| {
         messages::notice(format_args!("line {line}: {text}"));
@@ -68,18 +74,20 @@ pub fn execute(connection: &Connection, statement: &Statement, format: Format) -
         }
         _ => {}
     }
-    match translation(statement).iter().map(|sql| run_and_print(connection, sql, line, format)).sum() {
+    match translation(statement).iter().map(|sql| run_and_print(connection, sql, line, &mut destination)).sum() {
         Ok(rejected) => Ok(rejected),
         Err(Failure::Database(error)) if statement.kind == StatementKind::Commit && error.is_no_transaction() => {
             messages::notice(format_args!("line {line}: no transaction is open, so there is nothing to COMMIT"));
             Ok(0)
         }
-        Err(Failure::Database(error)) => {
-            Err(Error { retryable: retry::may_help(&error, connection), ..explain::error(statement, &error) })
-        }
+        Err(Failure::Database(error)) => Err(failure(connection, statement, &error)),
         Err(Failure::Output(error)) => Err(Error::new(format!("line {line}: cannot write the result: {error}"))
             .detail("The script stopped here. What was committed is kept.")),
     }
+}
+
+pub fn failure(connection: &Connection, statement: &Statement, error: &duckdb::Error) -> Error {
+    Error { retryable: retry::may_help(error, connection), ..explain::error(statement, error) }
 }
 
 enum Failure {
@@ -99,7 +107,13 @@ impl From<io::Error> for Failure {
     }
 }
 
-fn run_and_print(connection: &Connection, sql: &str, line: usize, format: Format) -> Result<u64, Failure> {
+fn run_and_print(
+    connection: &Connection,
+    sql: &str,
+    line: usize,
+    destination: &mut Destination,
+) -> Result<u64, Failure> {
+    let format = if let Destination::Stdout(format) = destination { *format } else { Format::Table };
     let progress = Progress::start(connection.monitor(), line);
     let mut rows = connection.query(sql, format.nesting())?;
     let (mut batch, mut ended) = next_batch(&mut rows)?;
@@ -112,13 +126,16 @@ fn run_and_print(connection: &Connection, sql: &str, line: usize, format: Format
     }
     let rejected_at = columns.windows(2).position(|pair| pair == ["rows_imported", "rows_rejected"]).map(|at| at + 1);
     let mut rejected = 0;
-    let mut writer = format.writer(columns);
+    let mut writer = format.writer(columns.clone());
     let mut out = BufWriter::with_capacity(64 << 10, stdout().lock());
     loop {
         rejected += batch.iter().filter_map(|row| row[rejected_at?].text()?.parse::<u64>().ok()).sum::<u64>();
-        writer.write(batch, &mut out)?;
+        match destination {
+            Destination::Report(report) => report.add(&columns, batch),
+            Destination::Stdout(_) if ended => writer.write(batch, &mut out).and_then(|()| writer.finish(&mut out))?,
+            Destination::Stdout(_) => writer.write(batch, &mut out)?,
+        }
         if ended {
-            writer.finish(&mut out)?;
             out.flush()?;
             return Ok(rejected);
         }

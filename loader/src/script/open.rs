@@ -1,12 +1,14 @@
 //! Starts DuckDB, and opens the user's database with the extension loaded.
 
+use std::time::{Duration, Instant};
+
 use kafka_import_core::sql::quote;
 use kafka_import_core::statement::{Statement, StatementKind};
 use kafka_import_core::{Error, Result};
 
 use super::retry;
 use crate::duckdb::{Connection, Instance};
-use crate::{installation, progress};
+use crate::{installation, progress, signals};
 
 pub fn start_duckdb(database: &str) -> Result<Instance> {
     let spill_folder = format!("{database}.tmp");
@@ -33,6 +35,19 @@ pub fn open_database(instance: &Instance, path: &str, script: &[Statement]) -> R
         connection.execute("SET enable_progress_bar = true")?;
     }
     Ok(connection)
+}
+
+/// Tries again while another process has the database, for up to `limit`.
+pub fn patiently<T>(limit: Duration, open: impl Fn() -> Result<T>) -> Result<T> {
+    let started = Instant::now();
+    loop {
+        match open() {
+            Err(error) if error.retryable && started.elapsed() < limit && !signals::stop_requested() => {
+                std::thread::sleep(Duration::from_millis(50))
+            }
+            outcome => return outcome,
+        }
+    }
 }
 
 /// DuckDB names a database after its file, and then finds `retail.sales` in `retail.duckdb` ambiguous. So if a schema
@@ -64,7 +79,7 @@ fn attach(instance: &Instance, path: &str, name: Option<&str>) -> Result<Connect
         if retry::is_locked_file(&error) {
             Error::outage(format!("the database {path} is locked by another process"))
                 .detail(error.bare_message)
-                .hint("Try again when that process has closed it.")
+                .hint("Try again when that process has closed it, or wait for it with --lock-timeout.")
         } else {
             Error::new(format!("cannot open the database {path}")).detail(error.bare_message)
         }

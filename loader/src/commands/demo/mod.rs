@@ -11,7 +11,7 @@ use kafka_import_core::{Error, Result};
 
 use self::broker::Broker;
 use self::sales::{EVENING, MORNING, Sale};
-use crate::output::Format;
+
 use crate::script;
 
 const TOPIC: &str = "SALES-POSITIONS";
@@ -34,7 +34,7 @@ pub fn run() -> Result<()> {
     let database = folder.path().join("shop.duckdb");
     let show_and_run = |sql: &str| {
         say(sql)?;
-        script::run(&database.to_string_lossy(), sql, Format::Table).map(drop)
+        script::run(&database.to_string_lossy(), sql, &script::Options::default()).map(drop)
     };
 
     let broker = Broker::start(TOPIC, PARTITIONS).map_err(failed("start the embedded broker"))?;

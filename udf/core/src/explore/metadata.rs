@@ -44,7 +44,8 @@ fn fill(properties: &Properties, rows: &mut Rows) -> Result<()> {
         plan::plan(&*source, &settings, &History { offsets, ..History::default() }, &Default::default())?.topics
     {
         for plan::PartitionPlan { log, offsets, .. } in topic.partitions {
-            let ends = [log.earliest, log.stable_end, log.high_watermark, offsets.start].map(Into::into);
+            let end = if settings.end_at.is_some() { offsets.end } else { log.stable_end };
+            let ends = [log.earliest, end, log.high_watermark, offsets.start].map(Into::into);
             rows.push(&[&[(&topic.log.name).into(), log.partition.into()], &ends[..]].concat())?;
         }
     }

@@ -1,6 +1,7 @@
 //! Questions about topics that are answered with a few rows.
 
 mod connections;
+mod group_offsets;
 mod inspect;
 mod metadata;
 mod topics;
@@ -19,5 +20,11 @@ pub struct Listing {
     pub fill: fn(&Properties, &mut Rows) -> Result<()>,
 }
 
-pub const LISTINGS: &[Listing] =
-    &[metadata::LISTING, topics::LISTING, inspect::LISTING, connections::LISTING, crate::check::LISTING];
+pub const LISTINGS: &[Listing] = &[
+    metadata::LISTING,
+    topics::LISTING,
+    inspect::LISTING,
+    group_offsets::LISTING,
+    connections::LISTING,
+    crate::check::LISTING,
+];

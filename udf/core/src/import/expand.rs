@@ -13,6 +13,7 @@ const CREATE_TABLE: &str = include_str!("../sql/create_table.sql");
 const LOCK: &str = include_str!("../sql/lock.sql");
 const INSERT: &str = include_str!("../sql/insert.sql");
 const STORE: &str = include_str!("../sql/store.sql");
+const HISTORY: &str = include_str!("../sql/history.sql");
 const REPORT: &str = include_str!("../sql/report.sql");
 const STAGE: &str = include_str!("../sql/stage.sql");
 const RESUME_STAGED: &str = include_str!("../sql/resume_staged.sql");
@@ -77,7 +78,9 @@ pub fn expand_apply(imports: &Imports, id: &str) -> Result<String> {
         let report = quote::literal(Output::Report.name());
         let values = [("run", &*id), ("database", &database), ("kafka", &kafka), ("into", &into), ("report", &report)];
         let ddl: String = staged.ddl.iter().map(|statement| format!("{statement};\n")).collect();
-        Ok(fill(&[RESUME_STAGED, LOCK].concat(), &values) + &ddl + &fill(&[INSERT, STORE, REPORT].concat(), &values))
+        Ok(fill(&[RESUME_STAGED, LOCK].concat(), &values)
+            + &ddl
+            + &fill(&[INSERT, STORE, HISTORY, REPORT].concat(), &values))
     })
 }
 
@@ -109,7 +112,7 @@ fn expand_request(
     }
     let creates = if properties.flag("CREATE_TABLE") { CREATE_TABLE } else { "" };
     let (work, report) = match kind {
-        Kind::Import => ([BEGIN, creates, LOCK, INSERT, STORE].concat(), Some(Output::Report)),
+        Kind::Import => ([BEGIN, creates, LOCK, INSERT, STORE, HISTORY].concat(), Some(Output::Report)),
         Kind::Retry => ([BEGIN, LOCK, SPOOL_REJECTED, INSERT, STORE].concat(), Some(Output::RetryReport)),
         Kind::Reset => ([BEGIN, RESET, LOCK, STORE].concat(), Some(Output::ResetReport)),
         Kind::Rehearsal => (BEGIN.to_owned(), Some(Output::Rehearsal)),

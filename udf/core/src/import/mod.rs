@@ -5,6 +5,7 @@
 
 mod bare;
 mod expand;
+mod history;
 mod layout;
 mod new_columns;
 mod outputs;
@@ -23,6 +24,7 @@ pub use expand::{expand, expand_apply, expand_statement, is_staged};
 pub use outputs::Output;
 pub use request::Kind;
 use request::Request;
+pub use results::CAPPED_NOTE;
 use results::Results;
 pub use scanning::{TableScan, jobs};
 
@@ -48,6 +50,7 @@ enum Phase {
 /// What the statements of one import have found out so far.
 struct Run {
     id: String,
+    started: jiff::Timestamp,
     request: Request,
     /// The table that the checkpoint belongs to, and the database that keeps its books.
     owner: Table,

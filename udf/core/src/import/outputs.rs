@@ -7,7 +7,7 @@ use super::{Imports, Run, out_of_order};
 use crate::rows::{Batches, Cell, Rows};
 use crate::run::Spool;
 use crate::table::FORMAT_VERSION;
-use crate::types::{Column, ColumnType};
+use crate::types::{Column, ColumnType, TimeUnit};
 use crate::{Error, Result};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -17,18 +17,20 @@ pub enum Output {
     Rejected,
     Checkpoints,
     State,
+    History,
     Report,
     RetryReport,
     ResetReport,
     Rehearsal,
 }
 
-const NAMES: [(Output, &str); 9] = [
+const NAMES: [(Output, &str); 10] = [
     (Output::Lock, "lock"),
     (Output::Ranges, "ranges"),
     (Output::Rejected, "rejected"),
     (Output::Checkpoints, "checkpoints"),
     (Output::State, "state"),
+    (Output::History, "run"),
     (Output::Report, "report"),
     (Output::RetryReport, "retry report"),
     (Output::ResetReport, "reset report"),
@@ -58,6 +60,9 @@ impl Output {
                 "table_schema table_name cluster_id topic topic_id partition next_offset leader_epoch table_offset"
             }
             Self::State => "table_schema table_name had_rows statement field_map resets",
+            Self::History => {
+                "table_schema table_name run started_at seconds rows_imported rows_rejected lag complete_until note"
+            }
             Self::Report => "topic partition rows_imported rows_rejected first_offset next_offset lag note",
             Self::RetryReport => "topic partition rows_imported rows_rejected note",
             Self::ResetReport => "topic partition next_offset",
@@ -77,6 +82,8 @@ fn type_of(column: &str) -> ColumnType {
         "lag" | "timestamp_ms" | "rows_imported" | "rows_rejected" => ColumnType::BIGINT,
         _ if column.ends_with("_offset") => ColumnType::BIGINT,
         "had_rows" => ColumnType::Boolean,
+        "seconds" => ColumnType::Double,
+        "started_at" | "complete_until" => ColumnType::Timestamp { unit: TimeUnit::Micro, zoned: true },
         "key" | "value" => ColumnType::Blob,
         "headers" => ColumnType::list(ColumnType::Struct(
             ["name", "value"].map(|name| (name.to_owned(), ColumnType::Blob)).into(),
@@ -131,6 +138,7 @@ impl Run {
                     highest,
                 ])
             }),
+            Output::History => self.push_history(lines, &mut rows),
             Output::State => {
                 let (statement, resets) = (json(&stored.statement), json(&stored.resets));
                 let map = stored.field_map.as_ref().map(json);

@@ -47,6 +47,7 @@ impl Run {
                 rejected: 0,
                 offsets: offset..offset,
                 lag: 0,
+                left_since: None,
                 notes: Vec::new(),
             }));
             let start = match stored.resets.remove(&name).filter(|earlier| earlier.topic_id == topic.topic_id) {

@@ -14,6 +14,9 @@ use crate::run::{PartitionId, Spool};
 use crate::scan::Outcome;
 use crate::table::{Statement, Stored};
 
+pub const CAPPED_NOTE: &str =
+    "MAX_RECORDS_PER_RUN was reached; run the import again, or set CONSUME_ALL_OFFSETS = 'true', to catch up";
+
 pub struct Results {
     pub stored: Stored,
     pub lines: Vec<Line>,
@@ -28,6 +31,8 @@ pub struct Line {
     /// From the first offset to the next.
     pub offsets: Range<i64>,
     pub lag: i64,
+    /// No record that is left is known to be older than this, in milliseconds.
+    pub left_since: Option<i64>,
     pub notes: Vec<String>,
 }
 
@@ -46,19 +51,20 @@ impl Run {
         for (((topic, partition), job), tally) in partitions.zip(super::scanning::jobs(plan)).zip(outcome.tallies) {
             let table_offset = partition.table_offset.max(tally.highest_row.filter(|_| rows_count));
             checkpoints.push(topic.checkpoint(job.id.partition, Some(tally.next_offset), table_offset));
-            let capped = "MAX_RECORDS_PER_RUN was reached; run the import again, or set CONSUME_ALL_OFFSETS = 'true', to catch up";
+
             lines.push(Line {
                 id: job.id,
                 rows: tally.rows,
                 rejected: tally.rejected,
                 offsets: partition.offsets.start..tally.next_offset,
                 lag: (partition.log.high_watermark - tally.next_offset).max(0),
+                left_since: tally.last_time,
                 notes: partition
                     .notes
                     .iter()
                     .cloned()
                     .chain(tally.notes)
-                    .chain(tally.was_capped.then(|| capped.to_owned()))
+                    .chain(tally.was_capped.then(|| CAPPED_NOTE.to_owned()))
                     .collect(),
             });
         }

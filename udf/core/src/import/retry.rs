@@ -87,7 +87,15 @@ impl Run {
             for at in checkpoints.iter_mut().filter(|at| at.topic == id.topic && at.partition == id.partition) {
                 at.table_offset = at.table_offset.max(tally.highest_row.filter(|_| self.probe.counts(&self.into)));
             }
-            lines.push(Line { id, rows: tally.rows, rejected: tally.rejected, offsets, lag: 0, notes: Vec::new() });
+            lines.push(Line {
+                id,
+                rows: tally.rows,
+                rejected: tally.rejected,
+                offsets,
+                lag: 0,
+                left_since: None,
+                notes: Vec::new(),
+            });
         }
         let mut stored = self.state_after(&mut lines, matched, &outcome.new_fields)?;
         stored.checkpoints = checkpoints;

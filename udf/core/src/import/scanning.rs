@@ -10,7 +10,7 @@ use crate::plan::{self, Plan};
 use crate::properties::{OnNewField, Settings};
 use crate::resume::{Loss, ResumeFrom, TableOffsets};
 use crate::run::{PartitionId, Spool};
-use crate::scan::{Input, Job, Outcome, Rejects, Scan, Work};
+use crate::scan::{Input, Job, Outcome, Rejects, Scan, Tally, Work};
 use crate::source::{self, EpochPosition, Source};
 use crate::types::Column;
 use crate::{Error, Result};
@@ -105,8 +105,8 @@ impl Run {
             imports.with_run(&id, |run| {
                 let mut staged = run.staged.take().ok_or_else(out_of_order)?;
                 for (tally, read) in outcome.tallies.iter_mut().zip(staged.outcome.tallies) {
-                    (tally.next_offset, tally.was_capped, tally.notes) =
-                        (read.next_offset, read.was_capped, read.notes);
+                    *tally =
+                        Tally { rows: tally.rows, rejected: tally.rejected, highest_row: tally.highest_row, ..read };
                 }
                 staged.matched.notes.append(&mut staged.notes);
                 run.keep_results(&staged.plan, outcome, staged.matched, rejected)

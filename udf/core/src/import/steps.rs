@@ -96,6 +96,7 @@ impl Run {
         }
         Ok(Self {
             id: id.to_owned(),
+            started: jiff::Timestamp::now(),
             probe: Probe::new(&owner, Some(&into)),
             request,
             owner,

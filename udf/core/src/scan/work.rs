@@ -72,6 +72,8 @@ pub struct Tally {
     pub highest_row: Option<i64>,
     pub next_offset: i64,
     pub was_capped: bool,
+    /// The time of the first record left out, else of the last one read.
+    pub last_time: Option<i64>,
     pub notes: Vec<String>,
 }
 

@@ -68,6 +68,7 @@ impl Worker<'_> {
                 // Only a record beyond the cap shows that the cap left something out.
                 Next::Record(record) if reading.tally.rows + reading.tally.rejected == cap => {
                     (reading.tally.next_offset, reading.tally.was_capped) = (record.offset, true);
+                    reading.tally.last_time = record.timestamp;
                     break;
                 }
                 Next::Record(record) => self.take(&record, &mut reading)?,
@@ -88,6 +89,7 @@ impl Worker<'_> {
     #[inline]
     fn take(&mut self, record: &Record, reading: &mut Reading) -> Result<()> {
         let id = &reading.job.id;
+        reading.tally.last_time = record.timestamp;
         if let Some(staging) = &mut reading.staging {
             staging.push(record, Reason::default())?;
         }

@@ -54,6 +54,11 @@ pub trait Source: Send + Sync {
     /// For each partition, the first record written at or after `millis`, or else its end.
     fn offsets_at(&self, topic: &TopicLog, millis: i64) -> Result<Offsets>;
 
+    /// `None` where the broker does not tell, or not this user.
+    fn topic_setting(&self, topic: &str, name: &str) -> Result<Option<String>>;
+
+    fn commit_offsets(&self, group: &str, topic: &str, offsets: &Offsets) -> Result<()>;
+
     /// For each position that the log has since been cut back from, the offset where old and new log part.
     fn find_cuts(&self, topic: &str, positions: &[EpochPosition]) -> Result<Offsets>;
 

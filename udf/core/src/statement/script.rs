@@ -3,12 +3,13 @@
 use super::check_size;
 use super::connection::{is_connection_right, read_connection};
 use super::cursor::Cursor;
-use super::import::{Import, read_import};
+use super::import::{Import, ImportTarget, read_import};
 use super::lexer::Kind;
 use super::position::Position;
 use super::secrets;
 use crate::Result;
 use crate::connection::store::Change;
+use crate::sql::quote;
 
 const BUILT_IN_SCRIPTS: [&str; 3] = ["KAFKA_CONSUMER", "KAFKA_IMPORT", "KAFKA_METADATA"];
 
@@ -41,6 +42,36 @@ pub enum StatementKind {
     CreateSchema(String),
     /// Any other statement, for DuckDB to judge.
     Sql,
+}
+
+impl Statement {
+    /// The statement that parses to `import`.
+    pub fn of_import(import: Import, line: usize) -> Self {
+        let list = |items: Vec<String>| format!("({})", items.join(", "));
+        let target = match &import.target {
+            ImportTarget::Table { name, columns } => {
+                let columns =
+                    columns.as_ref().map(|names| list(names.iter().map(|name| quote::identifier(name)).collect()));
+                format!("INTO {} {}", quote::qualified(&name.parts), columns.unwrap_or_default())
+            }
+            ImportTarget::Definitions(columns) => format!(
+                "INTO {}",
+                list(columns.iter().map(|(name, ty)| format!("{} {ty}", quote::identifier(name))).collect())
+            ),
+            ImportTarget::Schema(parts) => format!("INTO SCHEMA {}", quote::qualified(parts)),
+            ImportTarget::Rows => String::new(),
+        };
+        let mut text = format!("IMPORT {target} FROM SCRIPT KAFKA_CONSUMER");
+        for (index, (name, value)) in import.properties.iter().enumerate() {
+            text += &format!(
+                "{} {} = {}",
+                if index == 0 { " WITH" } else { "" },
+                quote::identifier(name),
+                quote::literal(value)
+            );
+        }
+        Self { text, line, kind: StatementKind::Import(import) }
+    }
 }
 
 impl StatementKind {

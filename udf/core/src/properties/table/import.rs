@@ -21,6 +21,12 @@ pub const GROUPS: &[Group] = &[
             ),
             flag("CREATE_TABLE", "Makes the table if it is missing, with the columns that `kafka_import` would give."),
             text("SCHEMA_REGISTRY_URL", "A Confluent-compatible registry. Several URLs are tried in turn."),
+            flag(
+                "COMMIT_GROUP_OFFSETS",
+                "Makes the program copy positions to `GROUP_ID` after COMMIT. They are never read back.",
+            ),
+            text("GROUP_ID", "The group for `COMMIT_GROUP_OFFSETS`. No group is ever joined.")
+                .or("EXASOL_KAFKA_UDFS_CONSUMERS"),
             flag("DRY_RUN", "Returns the import's SQL instead of running it."),
         ],
     },
@@ -102,12 +108,11 @@ pub const WITHOUT_EFFECT: Group = Group {
     title: "Accepted, but change no result",
     effect: Effect::ChangesNoResult,
     properties: &[
-        text("GROUP_ID", "No group is joined and no offset is committed.").or("EXASOL_KAFKA_UDFS_CONSUMERS"),
         count("MIN_RECORDS_PER_RUN", 0, "An import reads to its fixed end, however records arrive.").or("100"),
         count("MAX_POLL_RECORDS", 1, "Records are handed over in batches of DuckDB's own size.").or("500"),
         count("FETCH_MIN_BYTES", 0, "An import never waits for records to accumulate.").or("1"),
         count("FETCH_MAX_BYTES", 0, "An upper bound on one fetch. Fetches are at most 256 KiB.").or("52428800"),
         count("MAX_PARTITION_FETCH_BYTES", 0, "Likewise. A larger batch is still read whole.").or("1048576"),
-        flag("ENABLE_AUTO_COMMIT", "No offset is committed."),
+        flag("ENABLE_AUTO_COMMIT", "See `COMMIT_GROUP_OFFSETS`."),
     ],
 };

@@ -30,7 +30,7 @@ pub struct ListedOffset {
     pub leader_epoch: Option<i32>,
 }
 
-fn check(code: Code) -> Attempt<()> {
+pub fn check(code: Code) -> Attempt<()> {
     if code == Code::RD_KAFKA_RESP_ERR_NO_ERROR { Ok(()) } else { Err(Setback::Failed(code)) }
 }
 
@@ -113,7 +113,7 @@ impl Client {
     }
 
     /// Lets `send` make one request with the given options and queue, and waits for its answer.
-    fn ask(
+    pub fn ask(
         &self,
         operation: Operation,
         deadline: Instant,

@@ -5,9 +5,11 @@ mod callbacks;
 mod client;
 mod config;
 mod cuts;
+mod extras;
 mod ffi;
 mod health;
 mod reader;
+mod sized;
 
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
@@ -118,13 +120,35 @@ impl Source for Librdkafka {
         })
     }
 
+    fn topic_setting(&self, topic: &str, name: &str) -> Result<Option<String>> {
+        self.patiently(topic, |admin, deadline| match admin.topic_setting(topic, name, deadline) {
+            Err(Setback::Failed(
+                Code::RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED | Code::RD_KAFKA_RESP_ERR__UNSUPPORTED_FEATURE,
+            )) => Ok(None),
+            other => other,
+        })
+    }
+
+    fn commit_offsets(&self, group: &str, topic: &str, offsets: &Offsets) -> Result<()> {
+        let refused =
+            |why: &str| Err(Error::new(format!("the broker will not set the offsets of group \"{group}\"")).hint(why));
+        self.patiently(topic, |admin, deadline| match admin.commit_offsets(group, topic, offsets, deadline) {
+            Err(Setback::Failed(Code::RD_KAFKA_RESP_ERR_GROUP_AUTHORIZATION_FAILED)) => {
+                Ok(refused("That needs the Read right on the group."))
+            }
+            Err(Setback::Failed(Code::RD_KAFKA_RESP_ERR_UNKNOWN_MEMBER_ID)) => {
+                Ok(refused("It has active consumers. Give the import a GROUP_ID of its own."))
+            }
+            other => other.map(Ok),
+        })?
+    }
+
     fn find_cuts(&self, topic: &str, positions: &[EpochPosition]) -> Result<Offsets> {
         cuts::find(&self.settings, topic, positions)
     }
 
     fn reader(&self, memory: usize) -> Result<Box<dyn Reader>> {
-        let client = Client::new(&config::for_reading(&self.settings, memory), &self.settings)?;
-        Ok(Box::new(reader::PartitionReader::new(client)))
+        Ok(Box::new(sized::SizedReader::new(&self.settings, memory)?))
     }
 }
 

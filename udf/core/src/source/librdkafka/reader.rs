@@ -136,12 +136,32 @@ pub struct PartitionReader {
     fetch: Option<Fetch>,
     /// The client's position when the partition was opened: one left from an earlier read says nothing.
     stale_position: i64,
+    /// The bytes of the keys and values received since the partition was opened.
+    received_bytes: u64,
+    /// Whether the last messages were all that had been fetched.
+    took_all: bool,
     client: Client,
 }
 
 impl PartitionReader {
     pub fn new(client: Client) -> Self {
-        Self { messages: Vec::new(), next: 0, fetch: None, stale_position: -1, client }
+        Self {
+            messages: Vec::new(),
+            next: 0,
+            fetch: None,
+            stale_position: -1,
+            received_bytes: 0,
+            took_all: false,
+            client,
+        }
+    }
+
+    /// Once at least `bytes` have been handed out and the rest takes another fetch: the next offset, and how many.
+    pub fn spent_fetch(&self, bytes: u64) -> Option<(i64, u64)> {
+        let last =
+            self.messages.last().filter(|_| self.next == self.messages.len() && self.received_bytes >= bytes)?.fields();
+        (self.took_all && last.err == Code::RD_KAFKA_RESP_ERR_NO_ERROR)
+            .then_some((last.offset + 1, self.received_bytes))
     }
 
     /// Unlike the messages, this passes transaction markers.
@@ -179,6 +199,7 @@ impl Reader for PartitionReader {
     fn open(&mut self, topic: &str, partition: i32, offset: i64) -> Result<()> {
         self.messages.clear();
         self.next = 0;
+        self.received_bytes = 0;
         self.fetch = None;
         self.fetch = Some(Fetch::start(&self.client, topic, [(partition, offset)])?);
         self.stale_position = self.position();
@@ -190,7 +211,14 @@ impl Reader for PartitionReader {
             self.next = 0;
             if let Some(fetch) = &mut self.fetch {
                 fetch.receive(&mut self.messages);
+                // SAFETY: a live queue.
+                self.took_all = unsafe { rd::rd_kafka_queue_length(fetch.queue.get()) } == 0;
             }
+            self.received_bytes += self
+                .messages
+                .iter()
+                .map(|message| (message.fields().len + message.fields().key_len + 1) as u64)
+                .sum::<u64>();
             if self.messages.is_empty() { self.client.health().check()? } else { self.client.health().start_afresh() }
         }
         let Some(message) = self.messages.get(self.next) else {

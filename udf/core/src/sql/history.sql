@@ -1,0 +1,16 @@
+CREATE TABLE IF NOT EXISTS ${kafka}.runs (
+    table_schema VARCHAR, table_name VARCHAR, run VARCHAR, started_at TIMESTAMPTZ, seconds DOUBLE, rows_imported BIGINT,
+    rows_rejected BIGINT, lag BIGINT, complete_until TIMESTAMPTZ, note VARCHAR
+);
+-- An import that saw no record of what it left cannot say how old that is, and the last that could still holds.
+INSERT INTO ${kafka}.runs BY NAME
+SELECT this.* REPLACE (coalesce(this.complete_until, (
+    SELECT arg_max(complete_until, started_at) FROM ${kafka}.runs
+    WHERE table_schema = this.table_schema AND table_name = this.table_name
+)) AS complete_until)
+FROM kafka_run_rows(getvariable('kafka_run'), 'run') AS this;
+DELETE FROM ${kafka}.runs WHERE run IN (
+    SELECT run FROM ${kafka}.runs JOIN kafka_run_rows(getvariable('kafka_run'), 'lock') USING (table_schema, table_name)
+    ORDER BY started_at DESC OFFSET 1000
+);
+
