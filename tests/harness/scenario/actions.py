@@ -6,10 +6,10 @@ from typing import cast
 
 from confluent_kafka.schema_registry import SchemaReference
 
-from tests.harness.avro import AvroWriter, record_schema
+from tests.harness.avro import AvroWriter
 from tests.harness.producer import Transaction, produce, produce_with_java
 from tests.harness.registry import Fault
-from tests.harness.scenario.records import PLAIN_ENCODERS, Encoder, avro_encoder, to_record
+from tests.harness.scenario.records import PLAIN_ENCODERS, Encoder, avro_encoder, parse_headers, to_record
 from tests.harness.waiting import wait_until
 from tests.harness.world import World
 
@@ -35,6 +35,18 @@ class Actions:
     def time_zone(self, name: str) -> None:
         """Sets the time zone of the machine, as the program sees it."""
         self._world.program.environment["TZ"] = name
+
+    def file(self, name: str, *, lines: Sequence[str], encoding: str = "utf-8", line_end: str = "lf") -> None:
+        """Writes the lines to a file in `${folder}`."""
+        path = self._world.folder / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        end = {"lf": "\n", "crlf": "\r\n", "cr": "\r"}[line_end]
+        path.write_bytes("".join(line + end for line in lines).encode(encoding))
+
+    def register(self, language: str, *, lines: Sequence[str]) -> None:
+        """Registers a schema's text for the topic's values. The first gets the id 1."""
+        schema = {"schema": "\n".join(lines), "schemaType": language.upper()}
+        self._world.registry.store.register(f"{self._world.topic.name}-value", schema)
 
     def topic(self, partitions: str = "1", **config: str) -> None:
         """Makes a new topic, which `${topic}` means from here on."""
@@ -84,7 +96,10 @@ class Actions:
         self._world.registry.recover()
 
     def schema(self, name: str, *, lines: Sequence[str], references: str | None = None) -> None:
-        """Names an Avro record for `produce`. Each line is a field's name, then its type as JSON."""
+        """Names an Avro record for `produce`. Each line is a field's name, then its type as JSON.
+
+        `new/old` is a field with an alias.
+        """
         referenced = [SchemaReference(references, references, 1)] if references else []
         self._schemas[name] = _record_of(lines, "Event"), referenced
 
@@ -104,10 +119,16 @@ class Actions:
         repeat: str = "1",
         compression: str = "none",
         transaction: str | None = None,
+        headers: str = "",
     ) -> None:
-        """`value` and `key` are `text`, `hex` or a schema's name; `transaction` is `commit`, `abort` or `open`."""
+        """`value` and `key` are a plain encoder's or a schema's name; `transaction` is `commit`, `abort` or `open`.
+
+        `headers` is like `a:1,b:2,c`, where `c` has no value.
+        """
         encoders = self._encoder(key, "key", framing), self._encoder(value, "value", framing)
         records = [to_record(line, *encoders, int(partition), int(timestamp)) for line in _repeated(lines, repeat)]
+        for record in records:
+            record.headers.extend(parse_headers(headers))
         if transaction is None:
             produce(self._world.topic, records, compression)
             return
@@ -135,7 +156,11 @@ class Actions:
 
 def _record_of(lines: Sequence[str], name: str) -> object:
     fields = (line.split(maxsplit=1) for line in lines)
-    return record_schema({field: json.loads(avro_type) for field, avro_type in fields}, name)
+    described = []
+    for names, avro_type in fields:
+        field, *aliases = names.split("/")
+        described.append({"name": field, "type": json.loads(avro_type)} | ({"aliases": aliases} if aliases else {}))
+    return {"type": "record", "name": name, "fields": described}
 
 
 def _repeated(lines: Sequence[str], times: str) -> list[str]:

@@ -12,11 +12,18 @@ Encoder = Callable[[str, Headers], bytes | None]
 PLAIN_ENCODERS: dict[str, Encoder] = {
     "text": lambda text, _: text.encode(),
     "hex": lambda text, _: bytes.fromhex(text),
+    # Text with Python's escapes, each character one byte: `caf\xe9\r\n`.
+    "escaped": lambda text, _: text.encode().decode("unicode_escape").encode("latin-1"),
 }
 
 
 def avro_encoder(writer: AvroWriter) -> Encoder:
     return lambda text, headers: writer.encode(_datum(json.loads(text)), headers)
+
+
+def parse_headers(text: str) -> Headers:
+    parts = (header.partition(":") for header in text.split(",") if header)
+    return [(name, value if colon else None) for name, colon, value in parts]
 
 
 def to_record(line: str, key_encoder: Encoder, value_encoder: Encoder, partition: int, timestamp: int) -> Record:

@@ -2,6 +2,7 @@ use std::sync::Arc;
 
 use fastrand::Rng;
 use kafka_import_core::format::json::Json;
+use kafka_import_core::format::limits::MAX_RECORD_BYTES;
 use kafka_import_core::types::ColumnType;
 use serde_json::{Value, json};
 
@@ -69,4 +70,9 @@ fn connect_values_get_their_logical_types() {
 fn nesting_is_limited() {
     let deep = format!("{{\"c\": {}{}}}", "[".repeat(5000), "]".repeat(5000));
     assert!(fault(&mut plain_table(), deep.as_bytes()).contains("more than 200 levels"));
+}
+
+#[test]
+fn a_record_past_the_size_limit_is_not_read() {
+    assert!(fault(&mut plain_table(), &vec![0; MAX_RECORD_BYTES + 1]).contains("larger than 256 MiB"));
 }
