@@ -99,7 +99,11 @@ REFUSALS = {
     "expired certificate": (lambda c: tls(c, "EXPIRED"), "TLS", "has expired"),
     "untrusted certificate": (lambda c: tls(c, SSL_TRUSTSTORE_LOCATION=c.other_authority.path), "TLS", "not trusted"),
     "certificate unknown to the system": (lambda c: tls(c, SSL_TRUSTSTORE_LOCATION=""), "TLS", "not trusted"),
-    "another intermediate trusted": (lambda c: tls(c, SSL_TRUSTSTORE_LOCATION=c.intermediate.path), "TLS", "not trusted"),
+    "another intermediate trusted": (
+        lambda c: tls(c, SSL_TRUSTSTORE_LOCATION=c.intermediate.path),
+        "TLS",
+        "not trusted",
+    ),
     "wrong host name": (lambda c: tls(c, "ELSEWHERE"), "TLS", "It is for elsewhere.invalid"),
     "wrong host name on a trusted certificate": (
         lambda c: tls(c, "ELSEWHERE", SSL_TRUSTSTORE_LOCATION=c.elsewhere.path),
@@ -140,7 +144,11 @@ REFUSALS = {
 
 OUTAGES = {
     "closed port": (lambda c: {"BOOTSTRAP_SERVERS": c.closed_address}, "TCP", "refuses connections"),
-    "silent port": (lambda c: {"BOOTSTRAP_SERVERS": c.silent_address}, "TLS", "accepts connections and does not answer"),
+    "silent port": (
+        lambda c: {"BOOTSTRAP_SERVERS": c.silent_address},
+        "TLS",
+        "accepts connections and does not answer",
+    ),
     "silent TLS port": (lambda c: sasl(c, BOOTSTRAP_SERVERS=c.silent_address), "TLS", "and does not answer"),
     "advertised port is closed": (lambda c: plaintext(c, "ADVERTISES_CLOSED"), "brokers", "broker 1 advertises"),
     "advertised port is silent": (lambda c: plaintext(c, "ADVERTISES_SILENT"), "brokers", "broker 1 advertises"),

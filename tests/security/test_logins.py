@@ -36,7 +36,9 @@ def test_an_outage_fails_at_the_stall_limit_and_names_its_cause(user, cluster, n
     user.fails(script, cause, "Hint:", exit_code=75)
 
 
-@pytest.mark.parametrize("name", ["mutual TLS, JKS", "mutual TLS, PEM in the connection", "PLAIN", "SCRAM-SHA-512", "OAUTHBEARER"])
+@pytest.mark.parametrize(
+    "name", ["mutual TLS, JKS", "mutual TLS, PEM in the connection", "PLAIN", "SCRAM-SHA-512", "OAUTHBEARER"]
+)
 def test_no_secret_is_in_logs_generated_sql_or_bookkeeping(user, cluster, name):
     script = user.script(LOGINS[name](cluster), **CLIENT_LOG) + user.statement(DRY_RUN=True)
     done = user.invoke("run", f"{DUCKDB_LOG}{script} FROM kafka_connections(); FROM duckdb_variables()")
@@ -79,7 +81,10 @@ def test_stock_duckdb_uses_a_stored_connection(user, cluster, name):
 
     arguments = f"CONNECTION_NAME = 'c', TOPIC_NAME = '{user.topic}', RECORD_VALUE_FORMAT = 'string'"
     assert len(user.world.stock_duckdb.run(f"FROM kafka_import({arguments}) LIMIT 2")) == 2
-    assert len(user.world.stock_duckdb.run(f"FROM kafka_metadata(CONNECTION_NAME = 'c', TOPIC_NAME = '{user.topic}')")) == 1
+    assert (
+        len(user.world.stock_duckdb.run(f"FROM kafka_metadata(CONNECTION_NAME = 'c', TOPIC_NAME = '{user.topic}')"))
+        == 1
+    )
 
 
 def test_tokens_are_renewed_during_a_long_import(user, cluster):

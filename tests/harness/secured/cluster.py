@@ -121,7 +121,9 @@ class SecuredCluster:
                 "num.network.threads": "1",
             },
             listeners=listeners,
-            format_options=[f"--add-scram=SCRAM-SHA-{bits}=[name={USERNAME},password={PASSWORD}]" for bits in (256, 512)],
+            format_options=[
+                f"--add-scram=SCRAM-SHA-{bits}=[name={USERNAME},password={PASSWORD}]" for bits in (256, 512)
+            ],
             java_options=[f"-Dorg.apache.kafka.sasl.oauthbearer.allowed.urls={key_set}"],
         )
 

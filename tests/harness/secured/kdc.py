@@ -55,7 +55,9 @@ class Kdc:
 
     def __enter__(self) -> Self:
         self._run("kdb5_util", "create", "-s", "-P", "master", "-r", REALM)
-        self._process = subprocess.Popen([*self._with_environment, _program("krb5kdc"), "-n"], stderr=subprocess.DEVNULL)
+        self._process = subprocess.Popen(
+            [*self._with_environment, _program("krb5kdc"), "-n"], stderr=subprocess.DEVNULL
+        )
         try:
             wait_until(self._listens, "the KDC to start")
         except BaseException:

@@ -118,6 +118,12 @@ fn connections_are_read_and_their_text_is_not_kept() {
 }
 
 #[test]
+fn the_password_of_an_at_clause_is_not_kept() {
+    let at = |password: &str| format!("IMPORT {FROM} AT 'x' USER 'u' IDENTIFIED BY {password} WITH a = 'b'");
+    assert_eq!(texts(&at("'hunter2'")), [at("''")]);
+}
+
+#[test]
 fn what_cannot_run_here_is_refused() {
     assert_fails("IMPORT INTO t FROM SCRIPT other WITH a = 'b'", "no import script other");
     assert_fails("IMPORT INTO t FROM CSV AT 'hunter2'", "only from Kafka");
