@@ -48,7 +48,13 @@ pub enum Scalar<'a> {
     },
 }
 
-impl Scalar<'_> {
+impl<'a> Scalar<'a> {
+    /// For bytes that ought to be text. Only a BLOB column takes them if they are not.
+    #[inline]
+    pub fn text_or_bytes(bytes: &'a [u8]) -> Self {
+        simdutf8::basic::from_utf8(bytes).map_or(Self::Bytes(bytes), Self::Text)
+    }
+
     /// Appends the value as a text column holds it. Times are ISO 8601.
     pub fn write_text(&self, out: &mut Vec<u8>) -> Decoded {
         match *self {
@@ -114,6 +120,11 @@ impl Scalar<'_> {
 /// A trait rather than a closure, because only a method can be inlined for certain.
 pub trait TakesScalar {
     fn take(&mut self, value: Scalar) -> Decoded;
+
+    #[inline(always)]
+    fn take_string(&mut self, bytes: &[u8]) -> Decoded {
+        self.take(Scalar::text_or_bytes(bytes))
+    }
 }
 
 /// Appends what it takes as JSON.

@@ -95,13 +95,7 @@ impl<'a> Cursor<'a> {
             Leaf::Long => take.take(Scalar::Int(self.long()?)),
             Leaf::Float => take.take(Scalar::Float(f32::from_le_bytes(self.array()?))),
             Leaf::Double => take.take(Scalar::Double(f64::from_le_bytes(self.array()?))),
-            Leaf::String | Leaf::UuidString => {
-                let bytes = self.bytes()?;
-                match simdutf8::basic::from_utf8(bytes) {
-                    Ok(text) => take.take(Scalar::Text(text)),
-                    Err(_) => take.take(Scalar::Bytes(bytes)),
-                }
-            }
+            Leaf::String | Leaf::UuidString => take.take_string(self.bytes()?),
             Leaf::Bytes => take.take(Scalar::Bytes(self.bytes()?)),
             Leaf::Fixed(size) => take.take(Scalar::Bytes(self.take(size)?)),
             Leaf::Decimal { scale, size, .. } => take.take(Scalar::Decimal { unscaled: self.sized(size)?, scale }),

@@ -265,6 +265,16 @@ impl TakesScalar for ColumnBuilder {
     fn take(&mut self, value: Scalar) -> Decoded {
         self.push(value)
     }
+
+    /// For short strings, looking for a byte above 127 costs a fraction of checking UTF-8.
+    #[inline(always)]
+    fn take_string(&mut self, bytes: &[u8]) -> Decoded {
+        if self.layout == Layout::Text && bytes.is_ascii() {
+            self.data.extend_from_slice(bytes);
+            return self.end_variable(self.data.len());
+        }
+        self.push(Scalar::text_or_bytes(bytes))
+    }
 }
 
 fn layout_of(ty: &ColumnType) -> (Layout, usize) {
