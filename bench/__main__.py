@@ -7,7 +7,7 @@ import sys
 from dataclasses import replace
 
 from bench import generate
-from bench.race import race
+from bench.race import compare, race
 from bench.report import report
 from bench.workloads import WORKLOADS, Workload
 from tests.harness.broker import Broker
@@ -59,7 +59,8 @@ def main() -> int:
             broker.stop()
     if outcomes:
         print(f"{os.cpu_count()} cores, shared with the broker; medians of {options.repeats}.\n\n{report(outcomes)}")
-    return 0 if all(outcome.meets_targets for outcome in outcomes) else 1
+    met = [outcome.meets_targets for outcome in outcomes] + [each.meets_targets for each in compare(outcomes)]
+    return 0 if all(met) else 1
 
 
 if __name__ == "__main__":

@@ -23,6 +23,22 @@ MACROS = f"""
 """
 
 
+def encoded_small(value: str, avro_type: object) -> str:
+    """Like `encoded`, for numbers from 0 to 8191 and text under 64 bytes.
+
+    The macros expand so much that DuckDB takes minutes to plan hundreds of them.
+    """
+    match avro_type:
+        case "int" | "long":
+            two_bytes = f"printf('%02x%02x', {value} % 64 * 2 + 128, {value} // 64)"
+            return f"unhex(if({value} < 64, printf('%02x', {value} * 2), {two_bytes}))"
+        case "string":
+            return f"encode(chr(2 * strlen({value})::INTEGER) || {value})"
+        case ["null", present]:
+            return f"if({value} IS NULL, unhex('00'), unhex('02') || {encoded_small(value, present)})"
+    raise NotImplementedError(f"no SQL encodes small values of the Avro type {avro_type}")
+
+
 def encoded(value: str, avro_type: object) -> str:
     """SQL for the bytes of `value`."""
     match avro_type:
@@ -40,4 +56,10 @@ def encoded(value: str, avro_type: object) -> str:
             return f"avro_long(epoch_us({value}))"
         case ["null", present]:
             return f"if({value} IS NULL, unhex('00'), unhex('02') || {encoded(value, present)})"
+        case {"type": "record", "fields": list(fields)}:
+            return " || ".join(encoded(f"struct_extract({value}, '{each['name']}')", each["type"]) for each in fields)
+        case {"type": "array", "items": item_type}:
+            # One block, so the list must not be empty.
+            items = f"list_transform({value}, lambda item: hex({encoded('item', item_type)}))"
+            return f"avro_long(len({value})) || unhex(array_to_string({items}, '')) || unhex('00')"
     raise NotImplementedError(f"no SQL encodes the Avro type {avro_type}")

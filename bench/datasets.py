@@ -66,3 +66,53 @@ ORDERS = Dataset(
         ),
     ),
 )
+
+
+def _record(name: str, /, **fields: object) -> object:
+    return {"type": "record", "name": name, "fields": [{"name": key, "type": value} for key, value in fields.items()]}
+
+
+def invoices(records: int, lines: int) -> Dataset:
+    """A struct and a list of structs. As Avro, each line takes about 80 bytes."""
+    customer = (
+        "{'name': 'Customer ' || draw(n, 1, 100000), 'city': 'City ' || draw(n, 2, 500), 'zip': draw(n, 3, 99999)}"
+    )
+    pick = "draw(n * 1000 + line, {}, {})".format
+    line = (
+        f"{{'sku': 'SKU-' || (100000 + {pick(1, 50000)}), 'quantity': 1 + {pick(2, 20)}, "
+        f"'price': {pick(3, 500000)} * 0.01, "
+        f"'text': 'Article ' || md5({pick(1, 50000)}::VARCHAR) || ', in a box of its own'}}"
+    )
+    return Dataset(
+        name=f"invoices_of_{lines}",
+        records=records,
+        fields=(
+            Field("invoice_id", "BIGINT", "long", "n"),
+            Field(
+                "customer",
+                "STRUCT(name VARCHAR, city VARCHAR, zip INTEGER)",
+                _record("Customer", name="string", city="string", zip="int"),
+                customer,
+            ),
+            Field(
+                "lines",
+                "STRUCT(sku VARCHAR, quantity INTEGER, price DECIMAL(12, 2), text VARCHAR)[]",
+                {"type": "array", "items": _record("Line", sku="string", quantity="int", price=_PRICE, text="string")},
+                f"list_transform(range({lines}), lambda line: {line})",
+            ),
+        ),
+    )
+
+
+def _reading(place: int) -> Field:
+    name = f"reading_{place}"
+    return (
+        Field(name, "INTEGER", "int", f"draw(n, {place}, 8000)"),
+        Field(name, "VARCHAR", "string", f"'state ' || draw(n, {place}, 50)"),
+        Field(name, "BIGINT", ["null", "long"], f"nullif(draw(n, {place}, 4), 0) * (n % 2000)"),
+    )[place % 3]
+
+
+READINGS = Dataset(
+    name="readings", records=300_000, fields=(Field("id", "BIGINT", "long", "n"), *map(_reading, range(1, 300)))
+)

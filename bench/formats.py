@@ -1,17 +1,22 @@
 """How rows become Kafka messages, and the local files that DuckDB loads for comparison."""
 
+import base64
 import json
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import Path
-from typing import Protocol
+from typing import Any, Protocol
 
 from confluent_kafka.schema_registry import SchemaRegistryClient
 from confluent_kafka.schema_registry.avro import AvroDeserializer
+from confluent_kafka.schema_registry.confluent.type import decimal_pb2
+from confluent_kafka.schema_registry.protobuf import protobuf_to_decimal
+from google.protobuf import timestamp_pb2  # type: ignore[import-untyped]
 
-from bench import avro_sql
+from bench import avro_sql, protobuf_sql
 from bench.datasets import Dataset
+from tests.harness import protobuf
 from tests.harness.registry import Registry
 from tests.harness.sql import literal
 
@@ -27,7 +32,7 @@ class MessageFormat(Protocol):
     def message(self, dataset: Dataset) -> str:
         """SQL for the message of a row of the relation `source`."""
 
-    def agrees(self, message: bytes, row: Row, registry: Registry) -> bool:
+    def agrees(self, dataset: Dataset, message: bytes, row: Row, registry: Registry) -> bool:
         """Whether an independent reader finds `row` in `message`."""
 
 
@@ -44,7 +49,7 @@ class Avro:
         parts = [avro_sql.encoded(field.name, field.avro_type) for field in dataset.fields]
         return " || ".join([first_schema_id, *parts])
 
-    def agrees(self, message: bytes, row: Row, registry: Registry) -> bool:
+    def agrees(self, dataset: Dataset, message: bytes, row: Row, registry: Registry) -> bool:
         with SchemaRegistryClient({"url": registry.url}) as client:
             decoded = AvroDeserializer(client)(message)
         assert isinstance(decoded, dict)
@@ -52,6 +57,52 @@ class Avro:
             name: value.replace(tzinfo=None) if isinstance(value, datetime) else value
             for name, value in decoded.items()
         }
+
+
+class WideAvro(Avro):
+    """For a row number followed by many small values."""
+
+    def message(self, dataset: Dataset) -> str:
+        first = super().message(replace(dataset, fields=dataset.fields[:1]))
+        rest = [avro_sql.encoded_small(field.name, field.avro_type) for field in dataset.fields[1:]]
+        # Not a chain of `||`, whose depth is slow to plan too.
+        return f"{first} || unhex(concat({', '.join(f'hex({part})' for part in rest)}))"
+
+
+class Protobuf:
+    name = "protobuf"
+    # Schema 1, and the first message of its file.
+    _PREFIX = bytes([0, 0, 0, 0, 1, 0])
+
+    def register(self, dataset: Dataset, registry: Registry) -> None:
+        schema = base64.b64encode(self._file(dataset).serialized_pb).decode()
+        registry.store.register(f"{dataset.name}-value", {"schema": schema, "schemaType": "PROTOBUF"})
+
+    def message(self, dataset: Dataset) -> str:
+        parts = (protobuf_sql.encoded(n, field.name, field.avro_type)[1] for n, field in enumerate(dataset.fields, 1))
+        return " || ".join([f"unhex('{self._PREFIX.hex()}')", *parts])
+
+    def agrees(self, dataset: Dataset, message: bytes, row: Row, registry: Registry) -> bool:
+        decoded = protobuf.message_class(self._file(dataset), "Row").FromString(message.removeprefix(self._PREFIX))
+        readers: dict[str, Callable[[Any], object]] = {
+            "Decimal": protobuf_to_decimal,
+            "Timestamp": lambda value: value.ToDatetime(),
+        }
+        found = {
+            field.name: readers[field.message_type.name](value) if field.message_type else value
+            for field, value in decoded.ListFields()
+        }
+        return found == {name: value for name, value in row.items() if value is not None}
+
+    def _file(self, dataset: Dataset) -> Any:
+        """Every field is `optional`, so that a zero and a NULL stay apart."""
+        parts = []
+        for number, field in enumerate(dataset.fields, 1):
+            kind, _ = protobuf_sql.encoded(number, field.name, field.avro_type)
+            parts.append(protobuf.field(field.name, number, kind, f"proto3_optional: true oneof_index: {number - 1}"))
+            parts.append(f"oneof_decl {{ name: '_{field.name}' }}")
+        body = f"message_type {{ name: 'Row' {' '.join(parts)} }}"
+        return protobuf.proto_file("row.proto", body, [decimal_pb2.DESCRIPTOR, timestamp_pb2.DESCRIPTOR])
 
 
 class Json:
@@ -63,7 +114,7 @@ class Json:
     def message(self, dataset: Dataset) -> str:
         return "encode(to_json(source)::VARCHAR)"
 
-    def agrees(self, message: bytes, row: Row, registry: Registry) -> bool:
+    def agrees(self, dataset: Dataset, message: bytes, row: Row, registry: Registry) -> bool:
         return list(json.loads(message)) == list(row)
 
 

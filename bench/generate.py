@@ -33,6 +33,8 @@ def local_file(dataset: Dataset, file_format: FileFormat, folder: Path) -> Path:
 def filled_topic(workload: Workload, broker: Broker, registry: Registry) -> Topic:
     dataset = workload.dataset
     message = workload.messages.message(dataset)
+    if workload.bad_every:
+        message += f" || if({workload.is_bad}, unhex('00'), ''::BLOB)"
     topic = Topic(broker, f"{workload.messages.name}-{_name(dataset, message)}")
     topic.partitions = dataset.partitions
     if topic.exists():
@@ -77,7 +79,7 @@ def _produce(messages_query: str, topic: Topic) -> None:
     producer = Producer({**topic.broker.client_settings(), **settings})
     produce, name = producer.produce, topic.name
     with _connect() as connection:
-        for batch in connection.sql(messages_query).to_arrow_reader(100_000):
+        for batch in connection.sql(messages_query).to_arrow_reader(10_000):
             for message, partition in zip(batch[0].to_pylist(), batch[1].to_pylist(), strict=True):
                 produce(name, message, None, partition)
             producer.poll(0)
@@ -89,5 +91,5 @@ def _check_sample(workload: Workload, topic: Topic, registry: Registry) -> None:
     with _connect() as connection:
         rows = connection.sql(f"{workload.dataset.rows} LIMIT {len(messages)}").to_arrow_table().to_pylist()
     for message, row in zip(messages.values(), rows, strict=True):
-        if message is None or not workload.messages.agrees(message, row, registry):
+        if message is None or not workload.messages.agrees(workload.dataset, message, row, registry):
             raise RuntimeError(f"the message {message!r} does not hold {row}")

@@ -1,14 +1,16 @@
 """Runs a workload's import and its file load in turn, and checks that they leave the same rows."""
 
+import math
 import statistics
 import sys
 import tempfile
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import duckdb
 
-from bench.workloads import Workload
+from bench.workloads import COMPARISONS, Comparison, Workload
 from tests.harness import paths
 from tests.harness.measure import Usage, measure
 from tests.harness.sql import import_into
@@ -34,11 +36,34 @@ class Outcome:
         return self.time_ratio <= self.workload.max_time_ratio and self.extra_mib <= self.workload.max_extra_mib
 
 
+@dataclass(frozen=True)
+class Compared:
+    comparison: Comparison
+    time_ratio: float
+    memory_ratio: float
+
+    @property
+    def meets_targets(self) -> bool:
+        most_memory = self.comparison.max_memory_ratio or math.inf
+        return self.time_ratio <= self.comparison.max_time_ratio and self.memory_ratio <= most_memory
+
+
+def compare(outcomes: Sequence[Outcome]) -> list[Compared]:
+    """Each comparison of which both workloads were run."""
+    used = {outcome.workload.name: outcome.imported for outcome in outcomes}
+    return [
+        Compared(each, one.wall_seconds / other.wall_seconds, one.peak_mib / other.peak_mib)
+        for each in COMPARISONS
+        if (one := used.get(each.workload)) and (other := used.get(each.against))
+    ]
+
+
 def race(workload: Workload, topic: Topic, registry_url: str, file: Path, repeats: int) -> Outcome:
     dataset = workload.dataset
     load = (
         "SET preserve_insertion_order = false; "
-        f"INSERT INTO {dataset.name} SELECT *, {dataset.position} FROM {workload.baseline.reader(dataset, file)}"
+        f"INSERT INTO {dataset.name} SELECT *, {dataset.position} FROM {workload.baseline.reader(dataset, file)} "
+        f"WHERE NOT {workload.is_bad}"
     )
     properties = {
         "BOOTSTRAP_SERVERS": topic.broker.address,
@@ -47,11 +72,13 @@ def race(workload: Workload, topic: Topic, registry_url: str, file: Path, repeat
         "RECORD_VALUE_FORMAT": workload.messages.name,
         "CONSUME_ALL_OFFSETS": "true",
     }
+    if workload.bad_every:
+        properties["REJECT_LIMIT"] = "unlimited"
     loads, imports = [], []
     for repeat in range(1, repeats + 1):
         loaded, expected = _fill_fresh_database(workload, load, file.parent)
         imported, actual = _fill_fresh_database(workload, import_into(dataset.name, properties), file.parent)
-        if actual != expected or actual[0] != dataset.records:
+        if actual != expected or actual[0] != dataset.records - workload.bad_records:
             raise RuntimeError(f"{workload.name}: (count, checksum) is {actual} from Kafka, {expected} from the file")
         times = f"import {imported.wall_seconds:.2f} s, file {loaded.wall_seconds:.2f} s"
         print(f"{workload.name} {repeat}/{repeats}: {times}", file=sys.stderr)

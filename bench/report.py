@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from bench.race import Outcome
+from bench.race import Outcome, compare
 from tests.harness.measure import Usage
 
 
@@ -24,7 +24,21 @@ def report(outcomes: Sequence[Outcome]) -> str:
                 "met" if outcome.meets_targets else "MISSED",
             ]
         )
-    return f"{_table(figures)}\n\n{_table(ratios)}"
+    comparisons = [["Import", "Against", "Time ratio", "Target", "Memory ratio", "Target", "Result"]]
+    for compared in compare(outcomes):
+        comparison = compared.comparison
+        comparisons.append(
+            [
+                comparison.workload,
+                comparison.against,
+                f"{compared.time_ratio:.2f}",
+                f"<= {comparison.max_time_ratio}",
+                f"{compared.memory_ratio:.2f}",
+                f"<= {comparison.max_memory_ratio}" if comparison.max_memory_ratio else "",
+                "met" if compared.meets_targets else "MISSED",
+            ]
+        )
+    return "\n\n".join(_table(rows) for rows in (figures, ratios, comparisons) if len(rows) > 1)
 
 
 def _figures(records: int, usage: Usage) -> list[str]:
