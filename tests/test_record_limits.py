@@ -58,5 +58,7 @@ def test_one_bad_record(world, record_format, good, bad, cause):
         world.program.run(world.import_into("t", **properties))
     world.program.run(world.import_into("t", **properties, REJECT_LIMIT=1))
 
-    found = world.program.run("SELECT list_sort(list(kafka_offset))::VARCHAR AS kept, count(DISTINCT document) AS n FROM t")
+    found = world.program.run(
+        "SELECT list_sort(list(kafka_offset))::VARCHAR AS kept, count(DISTINCT document) AS n FROM t"
+    )
     assert found == [{"kept": "[0, 2]", "n": 1}]

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from google.protobuf import descriptor_pb2, descriptor_pool, message_factory, text_format
+from google.protobuf import descriptor_pb2, descriptor_pool, message_factory, text_format  # type: ignore[import-untyped]
 
 _SCALARS = {name.removeprefix("TYPE_").lower() for name in descriptor_pb2.FieldDescriptorProto.Type.keys()}  # noqa: SIM118
 

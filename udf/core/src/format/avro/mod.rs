@@ -7,6 +7,7 @@ mod names;
 mod plan;
 mod read;
 mod schema;
+mod tidy;
 mod walk;
 
 use std::sync::Arc;

@@ -6,6 +6,7 @@ use apache_avro::Schema;
 use apache_avro::schema::{InnerDecimalSchema, Name, UuidSchema};
 use serde_json::Value;
 
+use super::tidy::tidied;
 use crate::format::scalar::write_json_string;
 use crate::types::TimeUnit;
 
@@ -72,9 +73,9 @@ impl std::ops::Index<NodeId> for WriterSchema {
 impl WriterSchema {
     pub fn parse(text: &str, references: &[&str]) -> Result<Self, String> {
         super::names::accept_any();
-        let references = references.iter().map(|text| without_defaults(text)).collect::<Result<Vec<_>, _>>()?;
+        let references = references.iter().map(|text| tidied(text)).collect::<Result<Vec<_>, _>>()?;
         let (root, references) =
-            Schema::parse_str_with_list(&without_defaults(text)?, &references).map_err(|error| error.to_string())?;
+            Schema::parse_str_with_list(&tidied(text)?, &references).map_err(|error| error.to_string())?;
         let mut flattener = Flattener::default();
         for reference in &references {
             flattener.add(reference);
@@ -92,23 +93,6 @@ pub fn full_name(text: &str) -> Option<String> {
     let name = schema.get("name")?.as_str()?;
     let namespace = schema["namespace"].as_str().filter(|namespace| !namespace.is_empty() && !name.contains('.'));
     Some(namespace.map_or_else(|| name.to_owned(), |namespace| format!("{namespace}.{name}")))
-}
-
-/// Defaults play no part in reading, and registries hold many that a strict parser refuses.
-fn without_defaults(text: &str) -> Result<String, String> {
-    fn strip(schema: &mut Value) {
-        match schema {
-            Value::Array(items) => items.iter_mut().for_each(strip),
-            Value::Object(members) => {
-                members.remove("default");
-                members.values_mut().for_each(strip);
-            }
-            _ => {}
-        }
-    }
-    let mut schema = serde_json::from_str(text).map_err(|error| format!("it is not JSON: {error}"))?;
-    strip(&mut schema);
-    Ok(schema.to_string())
 }
 
 #[derive(Default)]

@@ -37,6 +37,7 @@ impl TimeOptions {
             let fault = Fault::new("it has a time of day");
             return Err(match value {
                 Scalar::Int(_) | Scalar::Number(_) => fault.hint(EPOCH_HINT),
+                Scalar::Text(text) if !text.contains(':') => fault.hint(EPOCH_HINT),
                 _ => fault.hint("Use a TIMESTAMP column."),
             });
         }

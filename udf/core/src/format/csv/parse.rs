@@ -28,6 +28,7 @@ impl Parser {
 
     pub fn parse(&mut self, mut text: &str) -> Decoded {
         let stated = stated_separator(&mut text).or(self.format.separator);
+        let stated = stated.or_else(|| self.format.has_header.then(|| header_separator(text)).flatten());
         let separator = stated.unwrap_or(b',');
         if separator != self.splitter.0 {
             self.splitter = (separator, Splitter::new(separator));
@@ -112,6 +113,13 @@ fn numbered(place: usize) -> String {
 pub fn wrong_count(count: usize, more_or_fewer: &str) -> Fault {
     Fault::new(format!("it has {count} CSV field{}, {more_or_fewer} than expected", if count == 1 { "" } else { "s" }))
         .hint("Check CSV_SEPARATOR and CSV_COLUMNS. A field that holds the separator needs quotes.")
+}
+
+/// Names have no decimal commas, so a header shows its separator where a line of data would not.
+fn header_separator(text: &str) -> Option<u8> {
+    let header = text.trim_start().split(['\r', '\n']).next()?;
+    let mut unquoted = header.split('"').step_by(2).flat_map(str::bytes).filter(|byte| b",;\t|".contains(byte));
+    unquoted.next().filter(|first| unquoted.all(|other| other == *first))
 }
 
 /// Takes off the line with which Excel states its separator.
