@@ -5,7 +5,7 @@ use std::sync::Arc;
 use crate::format::path::{Feed, FieldPath, RecordField, Side};
 use crate::format::selection::FieldHistory;
 use crate::format::{Fields, Format, RowLayout, TimeOptions};
-use crate::matching::{FieldMap, Matched, Matcher, Shapes, Terms};
+use crate::matching::{FieldMap, Matched, Matcher, Pick, Shapes, Terms};
 use crate::properties::Settings;
 use crate::scan::{Input, Job, sample};
 use crate::table::Bookkept;
@@ -95,8 +95,9 @@ impl Reading {
     pub fn layout(&self, columns: &[Column], map: &FieldMap, reads_all: bool) -> Arc<RowLayout> {
         let fed: Vec<_> = columns.iter().map(|column| (column.clone(), self.feed(column, map))).collect();
         let mut wildcards = self.matcher.wildcard_paths(map);
-        wildcards.retain(|wildcard| {
-            reads_all || fed.iter().any(|(_, feed)| matches!(feed, Feed::Field(path) if path.side == wildcard.side))
+        // A column that is still undecided must not hide the bad records that left it so.
+let reads_all = reads_all || map.columns.iter().any(|(_, pick)| *pick == Pick::Undecided);
+wildcards.retain(|wildcard| { reads_all || fed.iter().any(|(_, feed)| matches!(feed, Feed::Field(path) if path.side == wildcard.side))
         });
         // A field that has a column is never new, even where that column is not asked for.
         let mut history = FieldHistory::clone(&map.history);

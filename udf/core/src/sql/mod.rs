@@ -19,7 +19,5 @@ pub fn fill(template: &str, values: &[(&str, &str)]) -> String {
 
 /// Each property as `NAME = 'value'`.
 pub fn arguments(properties: &Properties) -> Vec<String> {
-    // Quoted, since COLUMNS is a keyword.
-    let name = |name| if name == "COLUMNS" { quote::identifier(name) } else { name.to_owned() };
-    properties.pairs().map(|(property, value)| format!("{} = {}", name(property), quote::literal(value))).collect()
+    properties.pairs().map(|(property, value)| format!("{property} = {}",  quote::literal(value))).collect()
 }
