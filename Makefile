@@ -9,13 +9,14 @@ VENV_BIN = "$$KAFKA_IMPORT_CACHE/venv/bin"
 needs.dist = rust npm
 needs.demo = rust npm
 needs.test = rust npm python kafka
-needs.test-all = $(needs.test) kerberos
+needs.test-all = $(needs.test) kerberos go
 needs.bench = $(needs.test)
 needs.lint = rust rust-lints python
 needs.venv = python
 needs.kafka-libs = kafka
+needs.srfake = go
 
-.PHONY: dist demo test test-all bench lint prerequisites rust-tests target-dir venv kafka-libs
+.PHONY: dist demo test test-all bench lint prerequisites rust-tests target-dir venv kafka-libs srfake
 
 dist: target-dir
 	@scripts/fetch-duckdb.sh
@@ -28,7 +29,7 @@ demo: dist
 test: rust-tests venv kafka-libs
 	$(VENV_BIN)/pytest -m "not slow"
 
-test-all: rust-tests venv kafka-libs
+test-all: rust-tests venv kafka-libs srfake
 	$(VENV_BIN)/pytest
 
 bench: dist venv kafka-libs
@@ -55,3 +56,6 @@ venv: prerequisites
 
 kafka-libs: prerequisites
 	@scripts/fetch-kafka.sh
+
+srfake: prerequisites
+	@scripts/build-srfake.sh

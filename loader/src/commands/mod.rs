@@ -5,7 +5,7 @@ mod demo;
 mod inspect;
 mod properties;
 mod run;
-mod script_arguments;
+pub mod script_arguments;
 
 use clap::Subcommand;
 use kafka_import_core::Result;

@@ -37,7 +37,7 @@ impl ScriptArguments {
     }
 }
 
-fn read_script(path: &Path) -> Result<String> {
+pub fn read_script(path: &Path) -> Result<String> {
     let cannot_read = |cause: &str| format!("cannot read the script {}: {cause}", path.display());
     let bytes = if path.as_os_str() == "-" { read_bounded(stdin()) } else { File::open(path).and_then(read_bounded) };
     let bytes = bytes.map_err(|error| Error::new(cannot_read(&error.to_string())))?;

@@ -2,6 +2,7 @@
 
 use clap::Subcommand;
 use kafka_import_core::Result;
+use kafka_import_core::statement::Statement;
 
 use crate::duckdb::Connection;
 
@@ -15,4 +16,6 @@ impl Command {
 }
 
 /// Called when a script has ended and nothing is left uncommitted, while the database is still open.
-pub fn record_run(_database: &str, _connection: &Connection, _outcome: &Result<u64>) {}
+pub fn record_run(_database: &str, _script: &[Statement], _connection: &Connection, _outcome: &Result<u64>) {}
+
+pub fn record_commit(_database: &str, _script: &[Statement], _connection: &Connection) {}

@@ -46,7 +46,7 @@ pub fn run(database: &str, script: &str, options: &Options) -> Result<u64> {
     parameters::set_variables(&connection, &options.parameters)?;
     signals::interrupt_on_stop(connection.monitor());
 
-    let outcome = run_statements(&connection, &statements, options);
+    let outcome = run_statements(database, &connection, &statements, options);
     let was_in_transaction = !connection.execute("ROLLBACK").is_err_and(|error| error.is_no_transaction());
     let outcome = match outcome {
         Ok(_) if was_in_transaction && signals::stop_requested() => {
@@ -61,11 +61,11 @@ pub fn run(database: &str, script: &str, options: &Options) -> Result<u64> {
         }
         _ => outcome,
     };
-    crate::jobs::record_run(database, &connection, &outcome);
+    crate::jobs::record_run(database, &statements, &connection, &outcome);
     outcome
 }
 
-fn run_statements(connection: &Connection, statements: &[Statement], options: &Options) -> Result<u64> {
+fn run_statements(database: &str, connection: &Connection, statements: &[Statement], options: &Options) -> Result<u64> {
     let (mut backfill, mut group_offsets) = (options.commit_every.map(Backfill::new), GroupOffsets::default());
     let (mut place, mut transaction_start, mut rejected) = (0, 0, 0);
     while let Some(statement) = statements.get(place) {
@@ -79,6 +79,7 @@ fn run_statements(connection: &Connection, statements: &[Statement], options: &O
             && !connection.is_in_transaction()?
         {
             if backfill.has_more(connection, options.format)? {
+                crate::jobs::record_commit(database, statements, connection);
                 place = transaction_start;
             }
             transaction_start = place;

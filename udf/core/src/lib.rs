@@ -7,7 +7,7 @@ pub mod error;
 pub mod explore;
 pub mod format;
 pub mod formats;
-mod http;
+pub mod http;
 pub mod import;
 pub mod matching;
 pub mod plan;

@@ -48,6 +48,11 @@ impl Client {
         Self(ureq::Agent::with_parts(config.proxy(proxy).build(), connector, DefaultResolver::default()))
     }
 
+    /// For a webhook: the system's certificates, and the environment's proxy.
+    pub fn post_json(url: &str, body: &[u8], timeout: Duration) -> Result<Reply> {
+        Self::new(Tls::system()).send(Method::POST, url, &[("Content-Type", "application/json")], body, timeout)
+    }
+
     pub fn get(&self, url: &str, headers: &[(&str, &str)], timeout: Duration) -> Result<Reply> {
         self.send(Method::GET, url, headers, (), timeout)
     }

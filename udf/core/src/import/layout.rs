@@ -96,8 +96,9 @@ impl Reading {
         let fed: Vec<_> = columns.iter().map(|column| (column.clone(), self.feed(column, map))).collect();
         let mut wildcards = self.matcher.wildcard_paths(map);
         // A column that is still undecided must not hide the bad records that left it so.
-let reads_all = reads_all || map.columns.iter().any(|(_, pick)| *pick == Pick::Undecided);
-wildcards.retain(|wildcard| { reads_all || fed.iter().any(|(_, feed)| matches!(feed, Feed::Field(path) if path.side == wildcard.side))
+        let reads_all = reads_all || map.columns.iter().any(|(_, pick)| *pick == Pick::Undecided);
+        wildcards.retain(|wildcard| {
+            reads_all || fed.iter().any(|(_, feed)| matches!(feed, Feed::Field(path) if path.side == wildcard.side))
         });
         // A field that has a column is never new, even where that column is not asked for.
         let mut history = FieldHistory::clone(&map.history);

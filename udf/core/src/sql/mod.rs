@@ -19,5 +19,5 @@ pub fn fill(template: &str, values: &[(&str, &str)]) -> String {
 
 /// Each property as `NAME = 'value'`.
 pub fn arguments(properties: &Properties) -> Vec<String> {
-    properties.pairs().map(|(property, value)| format!("{property} = {}",  quote::literal(value))).collect()
+    properties.pairs().map(|(property, value)| format!("{property} = {}", quote::literal(value))).collect()
 }
