@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# Names all that is missing from the given groups (rust, rust-lints, npm, python, kafka, kerberos), each with its
-# install command. With --install first it installs them instead, which takes root on Debian or Ubuntu.
+# Names all that is missing from the given groups (see the `case` below), each with its install command.
+# With --install first it installs them instead, which takes root on Debian or Ubuntu.
 set -euo pipefail
 
 install=false
@@ -66,6 +66,10 @@ for group in "$@"; do
             # They make the certificates and key stores of the secured test cluster.
             need_program openssl openssl
             need_program keytool default-jre-headless
+            ;;
+        go)
+            # From 1.21 on, Go fetches the toolchain that a module asks for.
+            need "Go 1.21 or newer" "$apt golang-go" version_at_least 1.21 go version
             ;;
         kerberos)
             PATH=$PATH:/usr/sbin:/sbin
