@@ -6,7 +6,9 @@ from tests.harness.clients import SqlError
 from tests.harness.producer import Record, produce
 from tests.harness.sql import OFFSET_COLUMNS, arguments, import_into
 
-COUNTS = "SELECT kafka_topic, count(*) AS rows, count(DISTINCT kafka_offset) AS offsets FROM t GROUP BY ALL ORDER BY ALL"
+COUNTS = (
+    "SELECT kafka_topic, count(*) AS rows, count(DISTINCT kafka_offset) AS offsets FROM t GROUP BY ALL ORDER BY ALL"
+)
 
 
 class Family:

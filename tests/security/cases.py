@@ -58,6 +58,8 @@ LOGINS = {
     "TLS, only the intermediate trusted": lambda c: tls(c, "CHAINED", SSL_TRUSTSTORE_LOCATION=c.intermediate.path),
     "TLS, only the broker trusted": lambda c: tls(c, SSL_TRUSTSTORE_LOCATION=c.server.path),
     "TLS, host name check off": lambda c: tls(c, "ELSEWHERE", SSL_ENDPOINT_IDENTIFICATION_ALGORITHM=""),
+    "TLS, with a key store that has no key": lambda c: tls(c, SSL_KEYSTORE_LOCATION=c.trust_store),
+    "TLS, with an expired key store": lambda c: tls(c, SSL_KEYSTORE_LOCATION=c.expired.pem()),
     "mutual TLS, JKS": jks,
     "mutual TLS, PKCS#12": lambda c: mutual(c, c.client.pkcs12(STORE_PASSWORD), SSL_KEYSTORE_PASSWORD=STORE_PASSWORD),
     "mutual TLS, PKCS#12 as Java 8 writes it": lambda c: mutual(
@@ -113,12 +115,13 @@ REFUSALS = {
     "TLS at a plaintext port": (lambda c: tls(c, "PLAINTEXT"), "TLS", "is a plaintext port"),
     "plaintext at a TLS port": (lambda c: plaintext(c, "TLS"), "TLS", "expects TLS"),
     "no client certificate": (lambda c: tls(c, "MUTUAL"), "TLS", "wants a client certificate"),
+    "a trust store as the key store": (lambda c: mutual(c, c.trust_store), "TLS", "a store that holds a private key"),
     "untrusted client certificate": (
         lambda c: mutual(c, c.other_authority.issue("outsider").pem()),
         "TLS",
         "does not accept the client's certificate",
     ),
-    "expired client certificate": (lambda c: mutual(c, c.expired.pem()), "properties", "client's certificate expired"),
+    "expired client certificate": (lambda c: mutual(c, c.expired.pem()), "TLS", "client's certificate expired"),
     "wrong store password": (lambda c: jks(c, SSL_KEYSTORE_PASSWORD=WRONG), "properties", "SSL_KEYSTORE_PASSWORD does"),
     "wrong key password": (lambda c: jks(c, SSL_KEY_PASSWORD=WRONG), "properties", "SSL_KEY_PASSWORD does not open"),
     "wrong trust store password": (

@@ -140,6 +140,7 @@ def test_the_statement_names_the_separator_and_the_assignment(user, cluster):
         ({"SASL_PASSWORD": f"a;{WRONG}"}, "CONNECTION_SEPARATOR"),
         ({"SASL_PASSWORD": f"a;{WRONG}=b"}, "is not a property"),
         ({"SECURITY_PROTOCOL": WRONG}, "one of plaintext, ssl"),
+        ({"SECURITY_PROTOCOL": '"SSL"'}, "has quotes around its value"),
         ({"SASL_MECHANISM": WRONG}, "not a known mechanism"),
         ({"SASL_MECHANISM": ""}, "SASL_MECHANISM is missing"),
         ({"SASL_PASSWORD": ""}, "needs SASL_PASSWORD"),
@@ -161,11 +162,10 @@ def test_a_file_past_the_limit_is_refused(user, cluster):
     user.fails(user.script(sasl(cluster, SSL_TRUSTSTORE_LOCATION=huge)), "limit of 16 MiB")
 
 
-def test_a_store_that_is_cut_short_or_of_the_wrong_role(user, cluster):
+def test_a_store_that_is_cut_short_or_lacks_its_certificate(user, cluster):
     cut = user.world.folder / "cut"
     for store in [cluster.trust_store, cluster.pkcs12_trust_store, cluster.authority.path]:
         cut.write_bytes(store.read_bytes()[:300])
         user.fails(user.script(sasl(cluster, SSL_TRUSTSTORE_LOCATION=cut)), "damaged or cut short")
-    user.fails(user.script(sasl(cluster, SSL_KEYSTORE_LOCATION=cluster.trust_store)), "holds no private key")
     pairs = sasl(cluster, SSL_KEY_LOCATION=cluster.client.key, SSL_CERTIFICATE_LOCATION=cluster.server.path)
     user.fails(user.script(pairs), "no certificate belongs to the key")

@@ -36,11 +36,12 @@ pub fn check(connection: &Properties, statement: &Properties) -> Result<()> {
 }
 
 fn has_secrets_for(server: &str, connection: &Properties) -> bool {
+    const NEVER_SENT: [&str; 3] = ["CLIENT_PROPERTIES", "TRUSTSTORE", "ENDPOINT_IDENTIFICATION"];
     let for_registry = server == "SCHEMA_REGISTRY_URL";
     table::all()
         .map(|(_, property)| property)
         .filter(|property| property.secret || property.name == "SASL_JAAS_LOCATION")
-        .filter(|property| property.name != "CLIENT_PROPERTIES_LOCATION")
+        .filter(|property| !NEVER_SENT.iter().any(|part| property.name.contains(part)))
         .filter(|property| property.name.starts_with("SCHEMA_REGISTRY_") == for_registry)
         .any(|property| connection.given(property.name).is_some())
 }

@@ -56,3 +56,20 @@ fn allowed(name: &str) -> Result<&'static str> {
             .hint(format!("It can set {}.", ALLOWED.join(", ")))
     })
 }
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn each_is_known_to_librdkafka_and_documented() {
+        let page = std::fs::read_to_string("../../docs/security.md").unwrap();
+        for name in super::ALLOWED {
+            // The value may be wrong, which is another error.
+            let is_unknown = |error: rdkafka::error::KafkaError| error.to_string().contains("No such");
+            assert!(
+                !rdkafka::ClientConfig::new().set(*name, "1").create_native_config().is_err_and(is_unknown),
+                "{name}"
+            );
+            assert!(page.contains(&format!("`{name}`")), "{name}");
+        }
+    }
+}

@@ -53,7 +53,7 @@ impl Properties {
         for (name, value) in pairs {
             let property = find(name.as_ref())?;
             refuse_secret(property, value.as_ref())?;
-            let value = checked(property, value.as_ref(), |value| format!("'{}'", excerpt(value)))?;
+            let value = checked(property, value.as_ref(), |value| format!("cannot be '{}'", excerpt(value)))?;
             if own.get(property.name).is_some_and(|earlier| *earlier != value) {
                 return Err(Error::new(format!("{} is given twice, with different values", property.name))
                     .hint("Keep one of them."));
@@ -83,7 +83,7 @@ impl Properties {
                 return Err(Error::new(format!("{} cannot be set in a connection", property.name))
                     .hint("Move it into the statement."));
             }
-            own.insert(property.name, checked(property, &value, |_| "what it is".to_owned())?);
+            own.insert(property.name, checked(property, &value, unquoted_complaint)?);
         }
         Ok(Self { own, connection: None })
     }
@@ -184,19 +184,25 @@ fn refuse_secret(property: &Property, value: &str) -> Result<()> {
         _ => return Ok(()),
     };
     Err(Error::new(fact).hint(format!(
-        "Put it into a connection, and name that in CONNECTION_NAME: CREATE CONNECTION c TO '' USER '' IDENTIFIED BY '{name}=...'."
+        "Put it into a connection, and name that in CONNECTION_NAME: \
+         CREATE CONNECTION c TO '' USER '' IDENTIFIED BY '{name}=...'."
     )))
 }
 
-fn checked(property: &Property, value: &str, shown: fn(&str) -> String) -> Result<String> {
+/// In a connection that was cut in the wrong place, any value can be part of a secret.
+fn unquoted_complaint(value: &str) -> String {
+    let is_quoted = value.starts_with(['"', '\'']);
+    if is_quoted { "has quotes around its value" } else { "has a value that is not allowed" }.to_owned()
+}
+
+fn checked(property: &Property, value: &str, complaint: fn(&str) -> String) -> Result<String> {
     let name = property.name;
     if value.len() > MAX_VALUE_BYTES || value.contains('\0') {
         return Err(Error::new(format!("{name} is longer than 1 MiB, or has a NUL character")));
     }
     let word = value.trim().to_ascii_lowercase();
-    let wrong = |expected: String| {
-        Error::new(format!("{name} cannot be {}", shown(value))).hint(format!("It must be {expected}."))
-    };
+    let wrong =
+        |expected: String| Error::new(format!("{name} {}", complaint(value))).hint(format!("It must be {expected}."));
     Ok(match property.kind {
         Kind::Text => value.trim().to_owned(),
         Kind::Flag if word == "true" || word == "false" => word,

@@ -60,8 +60,10 @@ pub fn parse(text: &str) -> Result<Entry> {
 }
 
 fn syntax_error(line: usize, problem: &str) -> Error {
-    Error::new(format!("line {line}: {problem}"))
-        .hint("An entry looks like: org.apache.kafka.common.security.plain.PlainLoginModule required username=\"...\" password=\"...\";")
+    Error::new(format!("line {line}: {problem}")).hint(
+        "An entry looks like: org.apache.kafka.common.security.plain.PlainLoginModule required \
+         username=\"...\" password=\"...\";",
+    )
 }
 
 fn tokenize(text: &str) -> Result<Vec<(Token, usize)>> {

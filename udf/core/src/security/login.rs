@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::kerberos::Kerberos;
-use super::token::{Issuer, MskSigner, Oidc, Tokens};
+use super::token::{Issuer, MskSigner, Oidc, Tokens, names_msk};
 use super::{Redactor, files, jaas};
 use crate::properties::Properties;
 use crate::{Error, Result};
@@ -126,17 +126,12 @@ fn jaas_entry(properties: &Properties) -> Result<jaas::Entry> {
 
 fn mechanism(properties: &Properties, entry: &jaas::Entry) -> Result<&'static str> {
     let choices = format!("It must be one of {}.", MECHANISMS.join(", "));
+    let has_issuer = properties.given("SASL_OAUTHBEARER_TOKEN_ENDPOINT_URL").is_some();
     let of_module: &[&'static str] = match entry.module.as_str() {
         "" => &[],
         "PlainLoginModule" => &["PLAIN"],
         "ScramLoginModule" => &["SCRAM-SHA-256", "SCRAM-SHA-512"],
-        "OAuthBearerLoginModule"
-            if entry.option("clientId").is_none()
-                && properties.given("SASL_OAUTHBEARER_TOKEN_ENDPOINT_URL").is_none()
-                && super::token::names_msk(properties) =>
-        {
-            return Ok("AWS_MSK_IAM");
-        }
+        "OAuthBearerLoginModule" if !has_issuer && names_msk(properties) => return Ok("AWS_MSK_IAM"),
         "OAuthBearerLoginModule" => &["OAUTHBEARER"],
         "Krb5LoginModule" => &["GSSAPI"],
         "IAMLoginModule" => &["AWS_MSK_IAM"],
@@ -149,12 +144,7 @@ fn mechanism(properties: &Properties, entry: &jaas::Entry) -> Result<&'static st
     let Some(typed) = properties.given("SASL_MECHANISM").map(|typed| typed.to_ascii_uppercase()) else {
         return match of_module {
             [only] => Ok(only),
-            [] if ["SASL_USERNAME", "SASL_OAUTHBEARER_CLIENT_ID"]
-                .iter()
-                .all(|name| properties.given(name).is_none()) =>
-            {
-                Ok("GSSAPI")
-            }
+            [] if !has_issuer && properties.given("SASL_USERNAME").is_none() => Ok("GSSAPI"),
             _ => Err(Error::new("SASL_MECHANISM is missing").hint(choices)),
         };
     };

@@ -3,6 +3,7 @@
 use std::io::{self, Read, Write};
 use std::sync::{Arc, Mutex};
 
+use openssl::asn1::Asn1Time;
 use openssl::error::ErrorStack;
 use openssl::ssl::{
     HandshakeError, Ssl, SslContext, SslMethod, SslMode, SslOptions, SslStream, SslVerifyMode, SslVersion,
@@ -136,6 +137,8 @@ impl Handshake {
 
     fn explain_certificate(&self, host: &str, server: &str, result: X509VerifyResult, certificate: &X509) -> Error {
         let prefix = self.tls.prefix;
+        let switch = format!("{prefix}SSL_ENDPOINT_IDENTIFICATION_ALGORITHM");
+        let issuer = common_name(certificate.issuer_name());
         let subject = common_name(certificate.subject_name());
         match result.as_raw() {
             EXPIRED => Error::new(format!("the certificate of {server} has expired"))
@@ -144,11 +147,13 @@ impl Handshake {
             NOT_YET_VALID => Error::new(format!("the certificate of {server} is not valid yet"))
                 .detail(format!("\"{subject}\" is valid from {}.", certificate.not_before()))
                 .hint("Check this machine's clock."),
-            HOST_NAME_MISMATCH | ADDRESS_MISMATCH => Error::new(format!("the certificate of {server} is not for the host name {host}"))
-                .detail(format!("It is for {}.", host_names(certificate).unwrap_or(subject)))
-                .hint(format!("Connect by one of those names. {prefix}SSL_ENDPOINT_IDENTIFICATION_ALGORITHM = 'none' turns this check off.")),
+            HOST_NAME_MISMATCH | ADDRESS_MISMATCH => {
+                Error::new(format!("the certificate of {server} is not for the host name {host}"))
+                    .detail(format!("It is for {}.", host_names(certificate).unwrap_or(subject)))
+                    .hint(format!("Connect by one of those names, or turn this check off with {switch}=none."))
+            }
             _ => Error::new(format!("the certificate of {server} is not trusted"))
-                .detail(format!("\"{subject}\" was issued by \"{}\": {}.", common_name(certificate.issuer_name()), result.error_string()))
+                .detail(format!("\"{subject}\" was issued by \"{issuer}\": {}.", result.error_string()))
                 .hint(format!("Put that issuer's certificate into the connection's {prefix}SSL_TRUSTSTORE_LOCATION.")),
         }
     }
@@ -161,7 +166,14 @@ pub fn explain_alert(tls: &Tls, server: &str, failure: &str) -> Option<Error> {
     let is_about_certificate = alert.contains("certificate") || alert == "unknown ca";
     let error = match &tls.identity {
         None if is_about_certificate => Error::new(format!("{server} wants a client certificate"))
-            .hint(format!("Add {key_store} to the connection.")),
+            .hint(format!("Set {key_store} in the connection to a store that holds a private key.")),
+        Some(identity) if Asn1Time::days_from_now(0).is_ok_and(|now| identity.chain[0].not_after() < now) => {
+            Error::new(format!(
+                "the client's certificate expired on {}, and {server} refuses it",
+                identity.chain[0].not_after()
+            ))
+            .hint(format!("Renew the certificate of {key_store}."))
+        }
         Some(identity) if is_about_certificate => {
             Error::new(format!("{server} does not accept the client's certificate")).hint(format!(
                 "Check that it trusts \"{}\", which issued the one in {key_store}.",

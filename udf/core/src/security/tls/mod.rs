@@ -9,7 +9,6 @@ use std::env;
 use std::path::{Path, PathBuf};
 
 pub use handshake::{Handshake, HandshakeFailure, explain_alert};
-use openssl::asn1::Asn1Time;
 use openssl::pkey::{PKey, Private};
 use openssl::x509::X509;
 
@@ -115,7 +114,9 @@ fn identity(properties: &Properties, prefix: &str) -> Result<Option<Identity>> {
             None => Ok(None),
         };
     };
-    let (key, mut chain) = store::key(&name, location, password(&store_password), password(&key_password))?;
+    let store = store::with_key(&name, location, password(&store_password), password(&key_password))?;
+    // Exasol wants a key store even where the broker asks for no certificate, so its users' may have no key.
+    let (Some(key), mut chain) = (store.key, store.certificates) else { return Ok(None) };
     if let Some(location) = properties.given(&certificate_name) {
         chain = store::certificates(&certificate_name, location, password(&store_password))?;
     }
@@ -125,10 +126,5 @@ fn identity(properties: &Properties, prefix: &str) -> Result<Option<Identity>> {
             .hint(format!("Put the key's certificate into the same store, or into {certificate_name}.")));
     };
     chain[..=own].rotate_right(1);
-    // A broker would only hang up.
-    if Asn1Time::days_from_now(0).is_ok_and(|now| chain[0].not_after() < now) {
-        return Err(Error::new(format!("the client's certificate expired on {}", chain[0].not_after()))
-            .hint(format!("Renew the certificate of {name}.")));
-    }
     Ok(Some(Identity { key, chain }))
 }

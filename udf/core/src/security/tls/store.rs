@@ -50,23 +50,9 @@ pub fn certificates(name: &str, location: &str, password: Password) -> Result<Ve
     Ok(certificates)
 }
 
-pub fn key(
-    name: &str,
-    location: &str,
-    store_password: Password,
-    key_password: Password,
-) -> Result<(PKey<Private>, Vec<X509>)> {
-    let key_password = if key_password.value.is_some() {
-        key_password
-    } else {
-        Password { value: store_password.value, ..key_password }
-    };
-    let contents = open(name, location, store_password, Some(key_password))?;
-    let key = contents.key.ok_or_else(|| {
-        Error::new(format!("{} holds no private key", place(name, location)))
-            .hint("If it is a trust store, name it as one. A key store is needed only where the server asks for a client certificate.")
-    })?;
-    Ok((key, contents.certificates))
+pub fn with_key(name: &str, location: &str, store_password: Password, key_password: Password) -> Result<Contents> {
+    let key_password = Password { value: key_password.value.or(store_password.value), ..key_password };
+    open(name, location, store_password, Some(key_password))
 }
 
 fn is_inline(location: &str) -> bool {

@@ -46,14 +46,21 @@ impl Health {
     }
 
     pub fn note_state(&self, id: i32, address: Address, name: &str) {
-        let mut state = lock(&self.state);
-        if name == "UP" {
-            state.login_failure = None;
-        }
         // Bootstrap addresses have no id.
-        if id >= 0 {
-            state.brokers.insert(id, Broker { address, is_wanted: !matches!(name, "INIT" | "UP") });
+        if id < 0 {
+            return;
         }
+        let mut state = lock(&self.state);
+        let is_wanted = match name {
+            "UP" => {
+                state.login_failure = None;
+                false
+            }
+            // With every broker down, the client starts from the bootstrap addresses and learns of them anew.
+            "INIT" => state.brokers.get(&id).is_some_and(|known| known.is_wanted),
+            _ => true,
+        };
+        state.brokers.insert(id, Broker { address, is_wanted });
     }
 
     pub fn note_failure(&self, line: String) {

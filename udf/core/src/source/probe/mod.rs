@@ -74,7 +74,8 @@ impl Probe<'_> {
         let address = self.address;
         let found = self.look_up().map_err(|error| (Step::LookUp, error))?;
         let list = found.iter().map(|found| found.ip().to_string()).collect::<Vec<_>>().join(", ");
-        self.passed.push((Step::LookUp, format!("{} is {list}", address.host)));
+        let meaning = if list == address.host { "an address" } else { &list };
+        self.passed.push((Step::LookUp, format!("{} is {meaning}", address.host)));
         let socket = self.connect(&found).map_err(|error| (Step::Tcp, error))?;
         self.passed.push((Step::Tcp, format!("{address} accepts connections")));
         let Some(tls) = &self.security.tls else {

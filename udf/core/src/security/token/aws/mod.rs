@@ -91,7 +91,7 @@ mod tests {
     }
 
     fn at(time: &str) -> SystemTime {
-        time.parse::<jiff::Timestamp>().unwrap().into()
+        SystemTime::UNIX_EPOCH + Duration::from_secs(time.parse::<jiff::Timestamp>().unwrap().as_second() as u64)
     }
 
     #[test]
