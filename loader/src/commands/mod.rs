@@ -18,6 +18,8 @@ pub enum Command {
     Check(check::Arguments),
     /// List the topics, or show one's format and records with a script that imports it
     Inspect(inspect::Arguments),
+    #[command(flatten)]
+    Jobs(crate::jobs::Command),
     /// Import example sales from an embedded broker into a temporary database
     Demo,
     /// List every property of an import, as Markdown
@@ -30,6 +32,7 @@ impl Command {
             Self::Run(arguments) => run::run(arguments),
             Self::Check(arguments) => check::run(arguments),
             Self::Inspect(arguments) => inspect::run(arguments),
+            Self::Jobs(command) => command.run(),
             Self::Demo => demo::run(),
             Self::Properties => properties::run(),
         }

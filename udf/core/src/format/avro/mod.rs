@@ -2,11 +2,13 @@
 
 mod cursor;
 mod describe;
+pub mod events;
 mod fingerprint;
 mod names;
 mod plan;
 mod read;
 mod schema;
+mod tidy;
 mod walk;
 
 use std::sync::Arc;
