@@ -10,9 +10,9 @@ from bench import generate
 from bench.race import compare, race
 from bench.report import report
 from bench.workloads import WORKLOADS, Workload
-from tests.harness.broker import Broker
 from tests.harness.paths import CACHE
 from tests.harness.registry import Registry
+from tests.harness.secured.sasl_ssl import SaslSslBroker
 
 FOLDER = CACHE / "bench"
 
@@ -48,7 +48,8 @@ def main() -> int:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
             sys.exit(f"Another benchmark is using {FOLDER}.")
-        with Broker(FOLDER / "broker") as broker:
+        with SaslSslBroker(FOLDER / "broker") as broker:
+            os.environ.update(broker.environment)
             for workload in workloads:
                 with Registry() as registry:
                     workload.messages.register(workload.dataset, registry)

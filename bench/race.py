@@ -13,6 +13,7 @@ import duckdb
 from bench.workloads import COMPARISONS, Comparison, Workload
 from tests.harness import paths
 from tests.harness.measure import Usage, measure
+from tests.harness.secured.sasl_ssl import SaslSslBroker
 from tests.harness.sql import import_into
 from tests.harness.topic import Topic
 
@@ -33,7 +34,8 @@ class Outcome:
 
     @property
     def meets_targets(self) -> bool:
-        return self.time_ratio <= self.workload.max_time_ratio and self.extra_mib <= self.workload.max_extra_mib
+        most_time = self.workload.max_time_ratio or math.inf
+        return self.time_ratio <= most_time and self.extra_mib <= self.workload.max_extra_mib
 
 
 @dataclass(frozen=True)
@@ -45,7 +47,7 @@ class Compared:
     @property
     def meets_targets(self) -> bool:
         most_memory = self.comparison.max_memory_ratio or math.inf
-        return self.time_ratio <= self.comparison.max_time_ratio and self.memory_ratio <= most_memory
+        return self.time_ratio <= (self.comparison.max_time_ratio or math.inf) and self.memory_ratio <= most_memory
 
 
 def compare(outcomes: Sequence[Outcome]) -> list[Compared]:
@@ -74,6 +76,9 @@ def race(workload: Workload, topic: Topic, registry_url: str, file: Path, repeat
     }
     if workload.bad_every:
         properties["REJECT_LIMIT"] = "unlimited"
+    if workload.is_secured:
+        del properties["BOOTSTRAP_SERVERS"]
+        properties["CONNECTION_NAME"] = SaslSslBroker.CONNECTION_NAME
     loads, imports = [], []
     for repeat in range(1, repeats + 1):
         loaded, expected = _fill_fresh_database(workload, load, file.parent)

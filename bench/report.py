@@ -18,7 +18,7 @@ def report(outcomes: Sequence[Outcome]) -> str:
             [
                 workload.name,
                 f"{outcome.time_ratio:.2f}",
-                f"<= {workload.max_time_ratio}",
+                _target(workload.max_time_ratio),
                 f"{outcome.extra_mib:+.0f}",
                 f"<= {workload.max_extra_mib}",
                 "met" if outcome.meets_targets else "MISSED",
@@ -32,13 +32,17 @@ def report(outcomes: Sequence[Outcome]) -> str:
                 comparison.workload,
                 comparison.against,
                 f"{compared.time_ratio:.2f}",
-                f"<= {comparison.max_time_ratio}",
+                _target(comparison.max_time_ratio),
                 f"{compared.memory_ratio:.2f}",
-                f"<= {comparison.max_memory_ratio}" if comparison.max_memory_ratio else "",
+                _target(comparison.max_memory_ratio),
                 "met" if compared.meets_targets else "MISSED",
             ]
         )
     return "\n\n".join(_table(rows) for rows in (figures, ratios, comparisons) if len(rows) > 1)
+
+
+def _target(most: float | None) -> str:
+    return f"<= {most}" if most else ""
 
 
 def _figures(records: int, usage: Usage) -> list[str]:

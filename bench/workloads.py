@@ -12,10 +12,12 @@ class Workload:
     dataset: Dataset
     messages: MessageFormat
     baseline: FileFormat
-    max_time_ratio: float
+    max_time_ratio: float | None
     max_extra_mib: float = 256
     # The last of every so many records has a byte too many, and is rejected.
     bad_every: int | None = None
+    # Through the broker's SASL_SSL listener.
+    is_secured: bool = False
 
     @property
     def bad_records(self) -> int:
@@ -33,13 +35,14 @@ class Comparison:
 
     workload: str
     against: str
-    max_time_ratio: float
+    max_time_ratio: float | None = None
     max_memory_ratio: float | None = None
 
 
 WORKLOADS = (
     Workload("avro", ORDERS, Avro(), PARQUET, max_time_ratio=2.0),
     Workload("avro-rejects", ORDERS, Avro(), PARQUET, max_time_ratio=2.0 * 1.3, bad_every=100),
+    Workload("avro-sasl-ssl", ORDERS, Avro(), PARQUET, max_time_ratio=None, is_secured=True),
     Workload("json", ORDERS, Json(), JSON_LINES, max_time_ratio=1.4),
     Workload("protobuf", ORDERS, Protobuf(), PARQUET, max_time_ratio=2.0),
     Workload("nested-2kB", invoices(300_000, lines=25), Avro(), PARQUET, max_time_ratio=2.0),
@@ -50,5 +53,6 @@ WORKLOADS = (
 
 COMPARISONS = (
     Comparison("avro-rejects", against="avro", max_time_ratio=1.3),
+    Comparison("avro-sasl-ssl", against="avro"),
     Comparison("size-20kB", against="size-2kB", max_time_ratio=10, max_memory_ratio=10),
 )
