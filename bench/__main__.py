@@ -41,6 +41,8 @@ def _resized(workload: Workload, records: int | None) -> Workload:
 def main() -> int:
     options = _options()
     workloads = [_resized(workload, options.records) for workload in WORKLOADS if workload.name in options.only]
+    # The tests' broker never compiles hot code fully, which makes its TLS several times slower than a real one's.
+    os.environ["_JAVA_OPTIONS"] = "-XX:TieredStopAtLevel=4"
     outcomes = []
     FOLDER.mkdir(parents=True, exist_ok=True)
     with (FOLDER / "lock").open("w") as lock:

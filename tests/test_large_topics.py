@@ -46,7 +46,9 @@ def test_memory_is_bounded_after_decompression(world, partitions, megabytes_each
     run = [str(world.program.executable), "run", str(world.database), "-c"]
 
     idle = measure([*run, "SELECT 1"])
-    importing = measure([*run, f"SET threads = 8; {world.import_into('t', RECORD_VALUE_FORMAT='json')}"])
+    for client in ["direct", "librdkafka"]:
+        statement = world.import_into("t", RECORD_VALUE_FORMAT="json", FETCH_CLIENT=client)
+        importing = measure([*run, f"SET threads = 8; DELETE FROM t; {statement}"])
 
-    assert_each_record_once(world.program, len(records))
-    assert importing.peak_mib - idle.peak_mib < MEMORY_BUDGET_MIB
+        assert_each_record_once(world.program, len(records))
+        assert importing.peak_mib - idle.peak_mib < MEMORY_BUDGET_MIB, client

@@ -119,6 +119,17 @@ class Broker:
     def admin(self) -> AdminClient:
         return AdminClient(self.client_settings())
 
+    def limit_fetching(self, client_id: str, bytes_per_second: int) -> None:
+        entity = ["--entity-type", "clients", "--entity-name", client_id]
+        change = [
+            "--bootstrap-server",
+            self.address,
+            "--alter",
+            "--add-config",
+            f"consumer_byte_rate={bytes_per_second}",
+        ]
+        subprocess.run(java_command("org.apache.kafka.tools.ConfigCommand", *change, *entity), capture_output=True, check=True)
+
     def partition_folder(self, topic: str, partition: int) -> Path:
         return self._data / f"{topic}-{partition}"
 

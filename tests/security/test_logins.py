@@ -7,6 +7,7 @@ import pytest
 from tests.harness.backlog import PausableBacklog
 from tests.harness.clients import parse_rows
 from tests.harness.producer import Record, produce
+from tests.harness.secured.cluster import SCRAM_SESSION_SECONDS
 from tests.harness.secured.planted import assert_no_secret
 from tests.harness.secured.sasl_ssl import SaslSslBroker
 from tests.harness.secured.user import TABLE, User, create_connection
@@ -21,6 +22,25 @@ CLIENT_LOG = {"CLIENT_SETTINGS": "debug=all"}
 @pytest.mark.parametrize("name", LOGINS)
 def test_a_login_imports(user, cluster, name):
     user.imports(user.script(LOGINS[name](cluster)))
+
+
+@pytest.mark.parametrize("client", ["direct", "librdkafka"])
+@pytest.mark.parametrize("name", ["mutual TLS, JKS", "PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"])
+def test_each_fetch_client_logs_in_by_itself(user, cluster, name, client):
+    user.imports(user.script(LOGINS[name](cluster), FETCH_CLIENT=client))
+
+
+def test_direct_fetching_logs_in_again_when_its_session_ends(user, cluster):
+    backlog = PausableBacklog(user.world)
+    user.run(create_connection(LOGINS["SCRAM-SHA-512"](cluster)))
+
+    with backlog.paused_import(CONNECTION_NAME="c", FETCH_CLIENT="direct") as process:
+        time.sleep(SCRAM_SESSION_SECONDS)
+        backlog.resume()
+        stdout, stderr = process.communicate(timeout=DEADLINE_SECONDS)
+
+    assert process.returncode == 0, stderr
+    assert sum(row["rows_imported"] for row in parse_rows(stdout)) == backlog.RECORDS
 
 
 @pytest.mark.parametrize("name", REFUSALS)

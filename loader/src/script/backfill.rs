@@ -1,6 +1,6 @@
 //! `--until-caught-up`: repeats an import, with the transaction around it, until it has reached an end fixed once.
 
-use std::collections::BTreeMap;
+use std::collections::btree_map::{BTreeMap, Entry};
 use std::time::{Duration, Instant};
 
 use indicatif::{HumanCount, HumanDuration};
@@ -52,16 +52,19 @@ impl Backfill {
         statement: &Statement,
         import: &Import,
     ) -> Result<u64> {
-        if !self.imports.contains_key(&place) {
-            let sql =
-                format!("SELECT topic, partition, end_offset FROM kafka_metadata({})", broker_arguments(import, None)?);
-            let ends =
-                Positions::query(connection, &sql).map_err(|error| execute::failure(connection, statement, &error))?;
-            let (reached, run, report) = Default::default();
-            self.imports
-                .insert(place, Repeated { line: statement.line, ends, reached, run, report, first_commit: None });
-        }
-        let repeated = self.imports.get_mut(&place).expect("it was just added");
+        let repeated = match self.imports.entry(place) {
+            Entry::Occupied(known) => known.into_mut(),
+            Entry::Vacant(new) => {
+                let sql = format!(
+                    "SELECT topic, partition, end_offset FROM kafka_metadata({})",
+                    broker_arguments(import, None)?
+                );
+                let ends = Positions::query(connection, &sql)
+                    .map_err(|error| execute::failure(connection, statement, &error))?;
+                let (reached, run, report) = Default::default();
+                new.insert(Repeated { line: statement.line, ends, reached, run, report, first_commit: None })
+            }
+        };
         // An equal share for each partition that has records left, so that they advance evenly.
         let share = (self.commit_every / repeated.left().filter(|&left| left > 0).count().max(1) as u64).max(1);
         let own = [("END_AT", repeated.ends.to_property()), ("MAX_RECORDS_PER_RUN", share.to_string())];

@@ -22,6 +22,8 @@ from tests.harness.secured.planted import secret
 from tests.harness.secured.sasl_ssl import plain_settings, tls_settings
 from tests.harness.waiting import DEADLINE_SECONDS
 
+SCRAM_SESSION_SECONDS = 4
+
 USERNAME = secret("user")
 PASSWORD = secret("password")
 STORE_PASSWORD = secret("store")
@@ -91,6 +93,7 @@ class SecuredCluster:
             ".OAuthBearerValidatorCallbackHandler",
             # A session ends with its token, so a client that does not renew it is cut off.
             "oauthbearer.connections.max.reauth.ms": "600000",
+            "scram-sha-512.connections.max.reauth.ms": str(SCRAM_SESSION_SECONDS * 1000),
             "sasl.oauthbearer.jwks.endpoint.url": key_set,
             "sasl.oauthbearer.expected.audience": AUDIENCE,
             "sasl.oauthbearer.expected.issuer": ISSUER,

@@ -8,11 +8,19 @@ use crate::format::fault::excerpt;
 use crate::security::Security;
 use crate::{Error, Result};
 
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum FetchClient {
+    Auto,
+    Direct,
+    Librdkafka,
+}
+
 #[derive(Debug, Clone)]
 pub struct BrokerSettings {
     pub bootstrap_servers: String,
     pub stall_timeout: Duration,
     pub max_fetch_bytes: u64,
+    pub fetch_client: FetchClient,
     pub security: Arc<Security>,
     pub client_settings: Vec<(&'static str, String)>,
 }
@@ -30,6 +38,11 @@ impl BrokerSettings {
             bootstrap_servers: bootstrap_servers(properties)?,
             stall_timeout,
             max_fetch_bytes: fetch_limits.into_iter().flatten().min().unwrap_or(u64::MAX),
+            fetch_client: match properties.get("FETCH_CLIENT") {
+                Some("direct") => FetchClient::Direct,
+                Some("librdkafka") => FetchClient::Librdkafka,
+                _ => FetchClient::Auto,
+            },
             security: Arc::new(Security::new(properties, stall_timeout)?),
             client_settings: client_settings::parse(properties.given("CLIENT_SETTINGS").unwrap_or_default())?,
         })

@@ -10,7 +10,7 @@ mod topics;
 use std::collections::BTreeMap;
 use std::fmt;
 
-pub use broker::{BrokerSettings, bootstrap_servers};
+pub use broker::{BrokerSettings, FetchClient, bootstrap_servers};
 pub use reference::reference_page;
 pub use settings::{OnNewField, Settings};
 use table::{Kind, Property};

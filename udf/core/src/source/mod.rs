@@ -1,5 +1,6 @@
 //! Where records come from: one trait, and an implementation for each client.
 
+pub mod direct;
 mod librdkafka;
 pub mod probe;
 mod range;

@@ -2,6 +2,8 @@
 
 mod avro;
 mod avro_samples;
+mod batch_checks;
+mod batches;
 mod cells;
 mod csv;
 mod json;

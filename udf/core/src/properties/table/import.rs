@@ -111,8 +111,9 @@ pub const WITHOUT_EFFECT: Group = Group {
         count("MIN_RECORDS_PER_RUN", 0, "An import reads to its fixed end, however records arrive.").or("100"),
         count("MAX_POLL_RECORDS", 1, "Records are handed over in batches of DuckDB's own size.").or("500"),
         count("FETCH_MIN_BYTES", 0, "An import never waits for records to accumulate.").or("1"),
-        count("FETCH_MAX_BYTES", 0, "An upper bound on one fetch. Fetches are at most 256 KiB.").or("52428800"),
+        count("FETCH_MAX_BYTES", 0, "An upper bound on one fetch. Fetches are at most 1 MiB.").or("52428800"),
         count("MAX_PARTITION_FETCH_BYTES", 0, "Likewise. A larger batch is still read whole.").or("1048576"),
-        flag("ENABLE_AUTO_COMMIT", "See `COMMIT_GROUP_OFFSETS`."),
+        choice("FETCH_CLIENT", &["auto", "direct", "librdkafka"], "What fetches records. `auto` sends its own requests where it can, and leaves any trouble to librdkafka; with `direct`, trouble is an error.").or("auto"),
+flag("ENABLE_AUTO_COMMIT", "See `COMMIT_GROUP_OFFSETS`."),
     ],
 };

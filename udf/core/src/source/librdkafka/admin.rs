@@ -8,6 +8,7 @@ use rdkafka::types::{RDKafkaAdminOp as Operation, RDKafkaRespErr as Code};
 
 use super::client::{Client, Scope};
 use super::ffi::{self, Owned, PartitionList};
+use crate::source::probe::Address;
 
 pub enum Setback {
     NoSuchTopic,
@@ -25,6 +26,8 @@ pub enum OffsetQuery {
     At(i64),
 }
 
+pub type Partitions = BTreeMap<i32, Option<Address>>;
+
 pub struct ListedOffset {
     pub offset: i64,
     pub leader_epoch: Option<i32>,
@@ -39,8 +42,8 @@ impl Client {
         self.metadata(Scope::AllTopics, deadline)
     }
 
-    /// The topic's id, where the broker has ids, and its partitions.
-    pub fn describe_topic(&self, topic: &str, deadline: Instant) -> Attempt<(Option<String>, Vec<i32>)> {
+    /// The topic's id, where the broker has ids, and its partitions with their leaders.
+    pub fn describe_topic(&self, topic: &str, deadline: Instant) -> Attempt<(Option<String>, Partitions)> {
         let name = ffi::c_string(topic);
         // SAFETY: the request copies the collection, and everything read belongs to `event`, which is still alive.
         unsafe {
@@ -63,10 +66,13 @@ impl Client {
             let has_id =
                 rd::rd_kafka_Uuid_most_significant_bits(id) | rd::rd_kafka_Uuid_least_significant_bits(id) != 0;
             let partitions = rd::rd_kafka_TopicDescription_partitions(description, &mut count);
-            let partitions = ffi::slice(partitions, count).iter();
-            let mut partitions: Vec<i32> =
-                partitions.map(|&info| rd::rd_kafka_TopicPartitionInfo_partition(info)).collect();
-            partitions.sort_unstable();
+            let partitions = ffi::slice(partitions, count).iter().map(|&info| {
+                let leader = rd::rd_kafka_TopicPartitionInfo_leader(info).as_ref();
+                let address = leader
+                    .map(|node| Address::new(&ffi::string(rd::rd_kafka_Node_host(node)), rd::rd_kafka_Node_port(node)));
+                (rd::rd_kafka_TopicPartitionInfo_partition(info), address.filter(|address| !address.host.is_empty()))
+            });
+            let partitions = partitions.collect();
             Ok((has_id.then(|| ffi::string(rd::rd_kafka_Uuid_base64str(id))), partitions))
         }
     }

@@ -1,4 +1,4 @@
-//! Records and metadata through librdkafka. It joins no group and commits nothing.
+//! Metadata through librdkafka, and records wherever `direct` cannot fetch them. It joins no group.
 
 mod admin;
 mod callbacks;
@@ -18,13 +18,14 @@ use admin::{Attempt, OffsetQuery, Setback};
 use client::Client;
 use rdkafka::types::RDKafkaRespErr as Code;
 
-use super::{EpochPosition, Offsets, PartitionLog, Reader, Source, TopicLog};
+use super::{EpochPosition, Offsets, PartitionLog, Reader, Source, TopicLog, direct};
 use crate::properties::BrokerSettings;
 use crate::{Error, Result, lock};
 
 pub struct Librdkafka {
     settings: BrokerSettings,
     admin: Mutex<Client>,
+    leaders: direct::Leaders,
 }
 
 impl Librdkafka {
@@ -34,7 +35,7 @@ impl Librdkafka {
         }
         let admin = Client::new(&config::for_metadata(settings), settings)?;
         admin.await_brokers(settings)?;
-        Ok(Self { settings: settings.clone(), admin: Mutex::new(admin) })
+        Ok(Self { settings: settings.clone(), admin: Mutex::new(admin), leaders: Default::default() })
     }
 
     /// Repeats `attempt` through elections and restarts, until the stall limit.
@@ -102,7 +103,11 @@ impl Source for Librdkafka {
 
     fn describe(&self, topic: &str) -> Result<TopicLog> {
         self.patiently(topic, |admin, deadline| {
-            let (topic_id, partitions) = admin.describe_topic(topic, deadline)?;
+            let (topic_id, leaders) = admin.describe_topic(topic, deadline)?;
+            let partitions: Vec<i32> = leaders.keys().copied().collect();
+            let leaders =
+                leaders.into_iter().filter_map(|(partition, leader)| Some(((topic.to_owned(), partition), leader?)));
+            lock(&self.leaders).extend(leaders);
             let list = |query| admin.list_offsets(topic, &partitions, query, deadline);
             // In this order, so that each is at least the one before even while the log moves.
             let earliest = list(OffsetQuery::Earliest)?;
@@ -148,7 +153,12 @@ impl Source for Librdkafka {
     }
 
     fn reader(&self, memory: usize) -> Result<Box<dyn Reader>> {
-        Ok(Box::new(sized::SizedReader::new(&self.settings, memory)?))
+        let settings = self.settings.clone();
+        direct::reader(
+            &self.settings,
+            &self.leaders,
+            Box::new(move || Ok(Box::new(sized::SizedReader::new(&settings, memory)?))),
+        )
     }
 }
 

@@ -1,0 +1,20 @@
+//! The bytes as a whole fetch, and as the records of one batch whose attributes and count are the first two bytes.
+
+#![no_main]
+
+#[path = "../../udf/core/tests/decoders/batch_checks.rs"]
+mod batch_checks;
+
+use batch_checks::{read, seal};
+
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
+    let [attributes, count, records @ ..] = bytes else { return };
+    let mut batch = vec![0; 61];
+    batch[8..12].copy_from_slice(&(49 + records.len() as u32).to_be_bytes());
+    (batch[16], batch[22], batch[26], batch[60]) = (2, *attributes, 100, *count);
+    batch.extend(records);
+    for mut fetch in [batch, bytes.to_vec()] {
+        seal(&mut fetch);
+        read(&fetch, 1, &[(0, 50)]);
+    }
+});
