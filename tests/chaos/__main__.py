@@ -1,0 +1,47 @@
+"""Imports under injected faults, and checks that nothing is lost or repeated. Exits 1 if anything is."""
+
+import argparse
+import shutil
+import sys
+import tempfile
+from pathlib import Path
+
+from tests.chaos.cluster import Cluster
+from tests.chaos.trial import Verdict, run_trial
+
+
+def _describe(title: str, verdict: Verdict) -> str:
+    counts = {"faults": verdict.faults, "imports": verdict.endings, "records": verdict.records}
+    lines = [f"{title}: {verdict.faults.total()} faults, {len(verdict.problems)} problems"]
+    lines += [
+        f"  {name}: " + ", ".join(f"{count} {what.replace('_', ' ')}" for what, count in sorted(counted.items()))
+        for name, counted in counts.items()
+    ]
+    return "\n".join(lines + [f"  PROBLEM: {problem}" for problem in verdict.problems])
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(prog="python -m tests.chaos", description=__doc__)
+    parser.add_argument("--seeds", type=int, nargs="+", default=[1, 2, 3, 4, 5], help="default: 1 to 5")
+    parser.add_argument("--faults", type=int, default=100, help="for each seed (default: 100)")
+    options = parser.parse_args()
+    total = Verdict()
+    for seed in options.seeds:
+        folder = Path(tempfile.mkdtemp(prefix=f"kafka-import-chaos-{seed}-"))
+        print(f"seed {seed}: logs and data are in {folder}, and stay there if it fails", file=sys.stderr)
+        with Cluster(folder) as cluster:
+            verdict = run_trial(cluster, folder, seed, options.faults, lambda line: print(line, file=sys.stderr))
+        print(_describe(f"Seed {seed}", verdict), flush=True)
+        if not verdict.problems:
+            shutil.rmtree(folder)
+        total.faults += verdict.faults
+        total.endings += verdict.endings
+        total.records += verdict.records
+        total.problems += verdict.problems
+    if len(options.seeds) > 1:
+        print(_describe("In all", total))
+    return 1 if total.problems else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
