@@ -1,0 +1,161 @@
+//! `jobs.toml`. An error names its line but does not quote it, since a webhook's URL is a secret.
+
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use kafka_import_core::{Error, Result, text};
+use serde::Deserialize;
+use toml::Spanned;
+
+use super::hook::Hook;
+use super::timing::Timing;
+use crate::jobs::duration;
+use crate::script::Parameter;
+
+const MAX_BYTES: u64 = 1 << 20;
+
+pub struct Job {
+    pub name: String,
+    /// Where the script and the hooks' commands run.
+    pub folder: PathBuf,
+    pub script: PathBuf,
+    pub timing: Timing,
+    pub timeout: Option<Duration>,
+    /// Each as `name=value`.
+    pub parameters: Vec<String>,
+    pub until_caught_up: bool,
+    pub fail_on_rejects: bool,
+    pub on_failure: Option<Hook>,
+    pub on_recovery: Option<Hook>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Written {
+    on_failure: Option<Hook>,
+    on_recovery: Option<Hook>,
+    #[serde(default)]
+    job: Vec<Spanned<WrittenJob>>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct WrittenJob {
+    name: Option<String>,
+    script: PathBuf,
+    every: Option<Length>,
+    cron: Option<String>,
+    time_zone: Option<String>,
+    timeout: Option<Length>,
+    #[serde(default)]
+    set: BTreeMap<String, String>,
+    #[serde(default)]
+    until_caught_up: bool,
+    #[serde(default)]
+    fail_on_rejects: bool,
+    on_failure: Option<Hook>,
+    on_recovery: Option<Hook>,
+}
+
+#[derive(Deserialize)]
+#[serde(try_from = "toml::Value")]
+struct Length(Duration);
+
+impl TryFrom<toml::Value> for Length {
+    type Error = String;
+
+    fn try_from(value: toml::Value) -> Result<Self, String> {
+        match duration::parse(value.as_str().unwrap_or_default())? {
+            Duration::ZERO => Err("the duration must be above zero".to_owned()),
+            length => Ok(Self(length)),
+        }
+    }
+}
+
+pub fn read(path: &Path) -> Result<Vec<Job>> {
+    let in_file =
+        |place: &str, error: Error| Error { fact: format!("{}{place}: {}", path.display(), error.fact), ..error };
+    let text = read_text(path).map_err(|error| in_file("", error))?;
+    let at = |offset: usize, error| {
+        let line = 1 + text.bytes().take(offset).filter(|&byte| byte == b'\n').count();
+        in_file(&format!(", line {line}"), error)
+    };
+    let written: Written = toml::from_str(&text)
+        .map_err(|error| at(error.span().map_or(0, |span| span.start), Error::new(error.message().trim_end())))?;
+    if written.job.is_empty() {
+        let hint = "Start each with a line [[job]], then give its script, and every or cron.";
+        return Err(in_file("", Error::new("there is no job").hint(hint)));
+    }
+    let absolute = std::path::absolute(path).map_err(|error| in_file("", Error::new(error.to_string())))?;
+    let folder = absolute.parent().unwrap_or(&absolute);
+
+    let mut jobs: Vec<Job> = Vec::new();
+    for spanned in written.job {
+        let start = spanned.span().start;
+        let mut job = spanned.into_inner().checked(folder).map_err(|error| at(start, error))?;
+        if jobs.iter().any(|earlier| earlier.name == job.name) {
+            let error = Error::new(format!("two jobs are called {}", job.name)).hint("Give each a name of its own.");
+            return Err(at(start, error));
+        }
+        job.on_failure = job.on_failure.or_else(|| written.on_failure.clone());
+        job.on_recovery = job.on_recovery.or_else(|| written.on_recovery.clone());
+        jobs.push(job);
+    }
+    Ok(jobs)
+}
+
+fn read_text(path: &Path) -> Result<String> {
+    let mut bytes = Vec::new();
+    File::open(path)
+        .and_then(|file| file.take(MAX_BYTES + 1).read_to_end(&mut bytes))
+        .map_err(|error| Error::new(format!("cannot read the jobs file: {error}")))?;
+    if bytes.len() as u64 > MAX_BYTES {
+        return Err(Error::new(format!("the jobs file is larger than the limit of {} MiB", MAX_BYTES >> 20))
+            .hint("The database comes first, then the jobs file."));
+    }
+    // TOML has no place for a lone carriage return, so one can only be a line's end.
+    Ok(text::decode(&bytes)?.replace("\r\n", "\n").replace('\r', "\n"))
+}
+
+impl WrittenJob {
+    fn checked(self, folder: &Path) -> Result<Job> {
+        let script = folder.join(&self.script);
+        if !script.is_file() {
+            return Err(Error::new(format!("there is no script {}", script.display()))
+                .hint("A relative path starts at the folder of the jobs file."));
+        }
+        let name = self.name.unwrap_or_else(|| script.file_stem().unwrap_or_default().to_string_lossy().into_owned());
+        if name.trim().is_empty() || name.contains(char::is_control) {
+            return Err(Error::new("a job's name must be one line of text"));
+        }
+        let timing = match (self.every, self.cron, self.time_zone) {
+            (Some(Length(interval)), None, None) => Timing::Every(interval),
+            (None, Some(pattern), zone) => Timing::cron(&pattern, zone.as_deref().unwrap_or("UTC"))?,
+            (Some(_), None, Some(_)) => return Err(Error::new(format!("job {name} has a time_zone, but no cron"))),
+            _ => {
+                return Err(Error::new(format!("job {name} needs exactly one of every and cron"))
+                    .hint("Write every = \"30s\", or cron = \"0 6 * * *\"."));
+            }
+        };
+        let parameter = |(name, value): (&String, &String)| {
+            let pair = format!("{name}={value}");
+            let checked = if name.contains('=') { "".parse::<Parameter>() } else { pair.parse() };
+            checked.map(|_| pair).map_err(|cause| Error::new(format!("cannot set \"{name}\": {cause}")))
+        };
+        Ok(Job {
+            name,
+            folder: folder.to_owned(),
+            script,
+            timing,
+            timeout: self.timeout.map(|Length(timeout)| timeout),
+            parameters: self.set.iter().map(parameter).collect::<Result<_>>()?,
+            until_caught_up: self.until_caught_up,
+            fail_on_rejects: self.fail_on_rejects,
+            on_failure: self.on_failure,
+            on_recovery: self.on_recovery,
+        })
+    }
+}

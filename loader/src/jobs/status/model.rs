@@ -1,0 +1,103 @@
+//! What the status file holds. It is for people and monitors: no import ever reads it.
+
+use jiff::Timestamp;
+use kafka_import_core::Error;
+use serde::{Deserialize, Serialize};
+
+use crate::jobs::last_import::LastImport;
+
+pub const VERSION: u64 = 1;
+const MAX_ERROR_CHARACTERS: usize = 2000;
+
+#[derive(Serialize, Deserialize)]
+pub struct Status {
+    pub version: u64,
+    pub jobs: Vec<Job>,
+    pub tables: Vec<Table>,
+}
+
+impl Default for Status {
+    fn default() -> Self {
+        Self { version: VERSION, jobs: Vec::new(), tables: Vec::new() }
+    }
+}
+
+impl Status {
+    pub fn job(&self, name: &str) -> Option<&Job> {
+        self.jobs.iter().find(|job| job.name == name)
+    }
+}
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Job {
+    pub name: String,
+    pub paused: bool,
+    pub running: bool,
+    pub next_run: Option<Timestamp>,
+    pub runs: u64,
+    pub failed_runs: u64,
+    pub failures_in_a_row: u32,
+    /// Kept so that a restart neither repeats `on_failure` nor forgets `on_recovery`.
+    pub failure_announced: bool,
+    pub last_success: Option<Timestamp>,
+    pub last_error: Option<Failure>,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Table {
+    /// Only for a table in a database that a script attached.
+    pub database: Option<String>,
+    pub job: Option<String>,
+    pub rows_imported: u64,
+    pub rows_rejected: u64,
+    /// The last script that imports into it failed.
+    pub failing: bool,
+    pub last_error: Option<Failure>,
+    pub last_import: LastImport,
+    /// The last row of `_kafka.runs` that has been counted, and its note.
+    pub counted_run: Option<String>,
+    pub note: Option<String>,
+    /// Oldest first.
+    pub history: Vec<Sample>,
+}
+
+impl Table {
+    pub fn name(&self) -> String {
+        let mut name = self.last_import.table_name();
+        name.parts.splice(..0, self.database.clone());
+        name.to_string()
+    }
+}
+
+/// How an import left its table.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub struct Sample {
+    pub at: Timestamp,
+    pub lag: u64,
+    pub complete_until: Option<Timestamp>,
+}
+
+impl Sample {
+    pub fn seconds_behind(&self, now: Timestamp) -> Option<f64> {
+        Some(now.duration_since(self.complete_until?).as_secs_f64().max(0.0))
+    }
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Failure {
+    pub at: Timestamp,
+    pub message: String,
+    pub retryable: bool,
+}
+
+impl Failure {
+    pub fn now(error: &Error) -> Self {
+        let text = error.to_string();
+        // DuckDB quotes the statement that failed, which may be a CREATE SECRET or hold a URL with a password.
+        let message = text.split("\nLINE ").next().unwrap_or_default().trim_end();
+        let message = message.chars().take(MAX_ERROR_CHARACTERS).collect();
+        Self { at: Timestamp::now(), message, retryable: error.retryable }
+    }
+}

@@ -1,0 +1,85 @@
+"""`verify`."""
+
+from tests.harness.clients import parse_rows
+from tests.harness.producer import Record, Transaction, produce
+from tests.harness.sql import OFFSET_COLUMNS, identifier
+
+
+def verify(world, *options):
+    done = world.program.invoke("verify", world.database, "--format", "json", *options)
+    return done, parse_rows(done.stdout)
+
+
+def columns(rows, *names):
+    return [tuple(row[name] for name in names) for row in rows]
+
+
+def test_aborted_rejected_expired_and_unread_records_are_not_missing(world, events):
+    events.write(10)
+    Transaction(events.topic, [Record(b'{"n":-1}')]).abort()
+    events.write_bad_record()
+    produce(events.topic, [Record(None)])
+    world.program.run(events.script(REJECT_LIMIT=1))
+    events.topic.expire(1, before=2)
+    events.write(10)
+    before = world.program.contents()
+
+    done, rows = verify(world)
+    assert done.returncode == 0, done.stderr
+    found = columns(rows, "first_offset", "next_offset", "records", "rejected", "missing", "repeated")
+    assert found == [(0, 9, 7, 1, 0, 0), (2, 5, 3, 0, 0, 0)]
+    assert world.program.contents() == before
+
+    events.topic.expire(1, before=8)
+    assert columns(verify(world)[1], "records") == [(7,), (0,)]
+
+
+def test_a_loss_and_a_duplicate_are_found(world, events):
+    table = identifier("it's ${odd}")
+    events.write(20)
+    world.program.run(events.script(table))
+    world.program.run(f"DELETE FROM {table} WHERE n IN (0, 6, 18); INSERT INTO {table} FROM {table} WHERE n = 5")
+
+    done, rows = verify(world, table)
+    assert (done.returncode, "records missing: 3; stored more than once: 1" in done.stderr) == (1, True)
+    assert columns(rows, "first_missing", "first_repeated") == [("0,3,9", None), (None, "2")]
+    assert columns(verify(world, "--from-first-row")[1], "first_missing") == [("3,9",), (None,)]
+
+
+def test_records_before_a_late_start_are_not_missing(world, events):
+    events.write(10)
+    world.program.run(events.script(START_AT="latest"))
+    events.write(3)
+    world.program.run(events.script(START_AT="latest"))
+
+    done, rows = verify(world)
+    assert (done.returncode, columns(rows, "first_offset", "records")) == (0, [(5, 2), (5, 1)])
+
+
+def test_each_of_several_topics_is_compared(world, events):
+    events.write(4)
+    second = world.new_topic()
+    produce(second, [Record(b'{"n":100}'), Record(b'{"n":101}')])
+    both = f"{events.topic.name},{second.name}"
+    world.program.run(events.script("t", f"n BIGINT, kafka_topic VARCHAR, {OFFSET_COLUMNS}", TOPIC_NAME=both))
+    world.program.run("DELETE FROM t WHERE n = 100")
+
+    missing = {(row["topic"], row["partition"]): row["missing"] for row in verify(world)[1]}
+    assert missing == {(events.topic.name, 0): 0, (events.topic.name, 1): 0, (second.name, 0): 1}
+
+
+def test_what_cannot_be_verified_is_said(world, events):
+    assert "there is no database file" in verify(world)[0].stderr
+    events.write(2)
+    world.program.run(events.script("bare", "n BIGINT"))
+
+    done, _ = verify(world)
+    assert done.returncode == 1
+    assert "cannot verify main.bare: it has no kafka_partition and kafka_offset columns" in done.stderr
+    assert "Did you mean main.bare?" in verify(world, "bear")[0].stderr
+
+
+def test_an_outage_asks_for_a_retry(world, events):
+    world.program.run(events.script(STALL_TIMEOUT_MS=5000))
+    events.topic.broker.freeze()
+    assert verify(world)[0].returncode == 75
