@@ -9,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager, suppress
 from subprocess import Popen, TimeoutExpired
 
+import duckdb
 from confluent_kafka import KafkaException
 from confluent_kafka.cimpl import NewPartitions
 
@@ -117,7 +118,10 @@ class Faults:
             try:
                 client.run(self._importer.statement(target))
             except SqlError as error:
-                return any(sign in str(error).lower() for sign in ("conflict", "duplicate key"))
+                if any(sign in str(error).lower() for sign in ("conflict", "duplicate key")):
+                    return True
+                if not isinstance(error.__cause__, duckdb.ConnectionException):
+                    self._importer.wrong_errors.append(repr(error.__cause__))
             return False
 
         with closing(StockDuckDB(self._importer.database)) as first, ThreadPoolExecutor() as threads:

@@ -75,7 +75,8 @@ class Scheduler:
 
     def job(self, name: str) -> dict[str, Any]:
         """From the status file, which is cheaper to poll than the command."""
-        return next(job for job in json.loads(self.status_file.read_text())["jobs"] if job["name"] == name)
+        jobs: list[dict[str, Any]] = json.loads(self.status_file.read_text())["jobs"]
+        return next(job for job in jobs if job["name"] == name)
 
     def await_runs(self, name: str, more: int = 1) -> None:
         """Until that many runs have started and ended."""

@@ -58,6 +58,20 @@ def test_a_killed_backfill_keeps_its_commits(world, scheduler, events):
     assert_each_record_once(world.program, 1000)
 
 
+def test_a_backfill_does_not_cache_what_it_wrote_and_keeps_the_memory_limit(world, events):
+    events.write(1000)
+    # Each commit also writes 4 MB that cannot be compressed.
+    grow = "INSERT INTO big SELECT hash(range, random()) FROM range(500_000)"
+    cached = "SELECT memory_usage_bytes AS bytes FROM duckdb_memory() WHERE tag = 'BASE_TABLE'"
+    limit = "SELECT current_setting('memory_limit') AS limit"
+    set_up = "SET memory_limit = '1.35GiB'; CREATE TABLE big (n UBIGINT)"
+    done = run(world, f"{set_up}; BEGIN; {events.script()} {grow}; COMMIT; {cached}; {limit}", *BACKFILL)
+
+    *_, cache, setting = parse_rows(done.stdout)
+    assert cache["bytes"] < world.database.stat().st_size / 2
+    assert setting == {"limit": "1.3 GiB"}
+
+
 def test_a_backfill_gets_past_aborted_records_and_stops_at_an_open_transaction(world, events):
     Transaction(events.topic, [Record(b'{"n":-1}')] * 300).abort()
     events.write(4)

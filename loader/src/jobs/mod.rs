@@ -2,6 +2,7 @@
 
 mod duration;
 mod last_import;
+mod memory;
 mod pause;
 mod schedule;
 mod status;
@@ -11,10 +12,11 @@ mod web;
 use std::io::{Write, stdout};
 
 use clap::Subcommand;
+use kafka_import_core::statement::Statement;
 use kafka_import_core::{Error, Result};
-pub use status::record::{record_commit, record_run};
+pub use status::record::record_run;
 
-use crate::duckdb::Row;
+use crate::duckdb::{Connection, Row};
 use crate::output::Format;
 
 #[derive(Subcommand)]
@@ -41,6 +43,12 @@ impl Command {
             Self::Verify(arguments) => verify::run(arguments),
         }
     }
+}
+
+/// Called between a backfill's commits. Neither step is worth stopping it for.
+pub fn record_commit(database: &str, script: &[Statement], connection: &Connection) {
+    let _ = status::record::record(database, script, connection, None);
+    let _ = memory::release(connection);
 }
 
 fn print(format: Format, columns: Vec<String>, rows: Vec<Row>) -> Result<()> {

@@ -83,8 +83,10 @@ pub fn read(path: &Path) -> Result<Vec<Job>> {
         let line = 1 + text.bytes().take(offset).filter(|&byte| byte == b'\n').count();
         in_file(&format!(", line {line}"), error)
     };
-    let written: Written = toml::from_str(&text)
-        .map_err(|error| at(error.span().map_or(0, |span| span.start), Error::new(error.message().trim_end())))?;
+    let written: Written = toml::from_str(&text).map_err(|error| {
+        let start = error.span().map_or(0, |span| span.start);
+        at(start, Error { hint: pasting_hint(&text, start), ..Error::new(error.message().trim_end()) })
+    })?;
     if written.job.is_empty() {
         let hint = "Start each with a line [[job]], then give its script, and every or cron.";
         return Err(in_file("", Error::new("there is no job").hint(hint)));
@@ -105,6 +107,22 @@ pub fn read(path: &Path) -> Result<Vec<Job>> {
         jobs.push(job);
     }
     Ok(jobs)
+}
+
+/// For what a chat or a word processor adds to the line at `offset`.
+fn pasting_hint(text: &str, offset: usize) -> Option<String> {
+    let line_start = text.get(..offset)?.rfind('\n').map_or(0, |end| end + 1);
+    let line = text[line_start..].lines().next()?;
+    let hint = if line.starts_with("```") {
+        "Remove the lines with ```, which are Markdown."
+    } else if line.contains(|c: char| c.is_whitespace() && !c.is_ascii()) {
+        "The line has a no-break space. Type a plain one."
+    } else if line.contains(['“', '”', '‘', '’']) {
+        "The line has curly quotes. Type straight ones."
+    } else {
+        return None;
+    };
+    Some(hint.to_owned())
 }
 
 fn read_text(path: &Path) -> Result<String> {

@@ -97,7 +97,25 @@ impl Failure {
         let text = error.to_string();
         // DuckDB quotes the statement that failed, which may be a CREATE SECRET or hold a URL with a password.
         let message = text.split("\nLINE ").next().unwrap_or_default().trim_end();
-        let message = message.chars().take(MAX_ERROR_CHARACTERS).collect();
+        let words = message.split_inclusive(char::is_whitespace);
+        let message = words.flat_map(|word| without_password(word).chars()).take(MAX_ERROR_CHARACTERS).collect();
         Self { at: Timestamp::now(), message, retryable: error.retryable }
+    }
+}
+
+/// DuckDB's messages also repeat the URL or connection string that could not be opened.
+fn without_password(word: &str) -> &str {
+    let is_url_with_login = word.split_once("://").is_some_and(|(_, rest)| rest.contains(['@', '?']));
+    if is_url_with_login || word.to_ascii_lowercase().contains("password=") { "[hidden] " } else { word }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_stored_error_holds_no_login() {
+        let error = Error::new("cannot open 'pg://me:pw@db/x' or 's3://b/k?sig=pw', host=db PASSWORD=pw, http://db/x");
+        assert_eq!(Failure::now(&error).message, "cannot open [hidden] or [hidden] host=db [hidden] http://db/x");
     }
 }

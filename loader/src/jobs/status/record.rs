@@ -27,12 +27,7 @@ pub fn record_run(database: &str, script: &[Statement], connection: &Connection,
     }
 }
 
-/// Called between a backfill's commits. A failure is left for `record_run` to report, once.
-pub fn record_commit(database: &str, script: &[Statement], connection: &Connection) {
-    let _ = record(database, script, connection, None);
-}
-
-fn record(database: &str, script: &[Statement], connection: &Connection, error: Option<&Error>) -> Result<()> {
+pub fn record(database: &str, script: &[Statement], connection: &Connection, error: Option<&Error>) -> Result<()> {
     // Variables outlast a rollback, so this finds pragmas too.
     let last_run = connection.first_column("SELECT getvariable('kafka_run')::VARCHAR").unwrap_or_default().pop();
     let targets = Targets { tables: named_tables(script), last_run };

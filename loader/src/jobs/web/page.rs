@@ -48,8 +48,8 @@ fn table_row(line: &TableLine, now: Timestamp) -> String {
         format!(r#"<td class="number">{}"#, line.lag_seconds.map(roughly).unwrap_or_default()),
         format!("<td>{}", chart::render(&line.table.history, now)),
     ];
-    // A scheduled table's error stands with its job.
-    let error = line.last_error.as_ref().filter(|_| line.table.job.is_none());
+    // A scheduled table's past error stands with its job.
+    let error = line.last_error.as_ref().filter(|_| line.table.job.is_none() || line.state == State::Failing);
     let note = line.table.note.as_deref().map(|note| remark("note", note)).unwrap_or_default();
     row(&line.name, line.state, &cells, &(note + &last_error(error, line.state, now)))
 }

@@ -1,0 +1,17 @@
+"""The benchmark of steady running still works, at a size where its figures mean nothing."""
+
+import subprocess
+import sys
+
+import pytest
+
+from tests.harness.paths import REPOSITORY
+
+
+@pytest.mark.slow
+def test_every_part_runs_and_its_rows_pass_their_check():
+    command = [sys.executable, "-m", "bench.steady", "--records", "40000", "--repeats", "1", "--runs", "30"]
+    done = subprocess.run(command, cwd=REPOSITORY, capture_output=True, text=True)
+
+    assert "| Backfill of 400,000: seconds" in done.stdout, done.stderr
+    assert "| Failures in 30 scheduled runs | 0 |" in done.stdout
