@@ -23,6 +23,7 @@ use crate::guard::{guarded, guarded_access};
 enum RowsFunction {
     Listing(&'static Listing),
     RunRows(Arc<Imports>),
+    Sheet(Arc<Imports>),
 }
 
 pub fn register(extension: &Extension, imports: &Arc<Imports>) -> duckdb_neo::Result<()> {
@@ -30,10 +31,16 @@ pub fn register(extension: &Extension, imports: &Arc<Imports>) -> duckdb_neo::Re
         let signature = with_properties(documented(listing.description, listing.example));
         TableFunctionBuilder::new(listing.name, signature, RowsFunction::Listing(listing)).register(extension)?;
     }
-    let signature = documented("For the SQL that kafka_consumer generates.", "")
-        .param(FunctionParameter::new::<String>("run"))
-        .param(FunctionParameter::new::<String>("rows"));
-    TableFunctionBuilder::new("kafka_run_rows", signature, RowsFunction::RunRows(imports.clone())).register(extension)
+    let generated = [
+        ("kafka_run_rows", RowsFunction::RunRows(imports.clone())),
+        ("kafka_change_rows", RowsFunction::Sheet(imports.clone())),
+    ];
+    generated.into_iter().try_for_each(|(name, function)| {
+        let signature = documented("For the SQL that kafka_consumer generates.", "")
+            .param(FunctionParameter::new::<String>("run"))
+            .param(FunctionParameter::new::<String>("rows"));
+        TableFunctionBuilder::new(name, signature, function).register(extension)
+    })
 }
 
 struct Cursor {
@@ -55,6 +62,8 @@ impl TableFunctionCallbacks for RowsFunction {
         result: BindFunctionHandle<'_>,
     ) -> duckdb_neo::Result<Self::BindData> {
         guarded_access(context, || {
+                    let argument =
+                        |index: usize| text(context, arguments[index].value.as_ref()).map(Option::unwrap_or_default);
             let (columns, open): (_, Self::BindData) = match self {
                 &Self::Listing(listing) => {
                     let properties = arguments::properties(context, &arguments)?;
@@ -65,9 +74,11 @@ impl TableFunctionCallbacks for RowsFunction {
                     };
                     ((listing.columns)(), Box::new(open))
                 }
+                Self::Sheet(imports) => {
+                    let sheet = imports.sheet(&argument(0)?, &argument(1)?)?;
+                    (sheet.columns.clone(), Box::new(move || Ok(sheet.clone().batches())))
+                }
                 Self::RunRows(imports) => {
-                    let argument =
-                        |index: usize| text(context, arguments[index].value.as_ref()).map(Option::unwrap_or_default);
                     let (imports, run, output) = (imports.clone(), argument(0)?, Output::named(&argument(1)?)?);
                     (output.columns(), Box::new(move || imports.rows(&run, output)))
                 }

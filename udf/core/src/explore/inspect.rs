@@ -5,12 +5,12 @@ use crate::format::path::Side;
 use crate::import::{BareScan, jobs};
 use crate::properties::{Properties, Settings, Topics};
 use crate::record::OwnedRecord;
-use crate::rows::Rows;
+use crate::rows::{Cell, Rows};
 use crate::scan::{Input, sample};
 use crate::sql::{self, quote};
 use crate::statement::TableName;
 use crate::types::{Column, ColumnType};
-use crate::{Error, Result, formats, plan, registry, source};
+use crate::{Error, Result, cdc, formats, plan, registry, source};
 
 pub const LISTING: Listing = Listing {
     name: "kafka_inspect",
@@ -30,6 +30,14 @@ fn fill(given: &Properties, rows: &mut Rows) -> Result<()> {
     let settings = Settings::new(given.clone())?;
     let (topic, records) = some_records(&settings)?;
     let registry = registry::open(&settings.properties, settings.broker.stall_timeout)?;
+    let found = match given.given("CDC_FORMAT") {
+        Some(_) => Some(Vec::new()),
+        None if given.given("RECORD_FIELDS").is_some() => None,
+        None => cdc::detect::detect(&records, &topic, registry.as_ref())?,
+    };
+    if let Some(found) = found {
+        return fill_for_changes(given.clone().over(Properties::parse(found)?), rows);
+    }
     let detect = |side, names: &[&str]| match names.iter().any(|name| given.given(name).is_some()) {
         true => Ok(Properties::default()),
         false => Properties::parse(formats::detect(&records, side, &topic, registry.as_ref())?),
@@ -66,6 +74,22 @@ fn fill(given: &Properties, rows: &mut Rows) -> Result<()> {
         (&create_table).into(),
         (&import).into(),
     ])
+}
+
+/// A change stream makes its own tables, so there is no `CREATE TABLE` to show.
+fn fill_for_changes(properties: Properties, rows: &mut Rows) -> Result<()> {
+    let into = match properties.given("TABLE_NAME") {
+        Some(name) => quote::qualified(&TableName::parse(name)?.parts),
+        None => "SCHEMA replica".to_owned(),
+    };
+    let defaults = Properties::parse([("CREATE_TABLE", "true"), ("ON_NEW_FIELD", "add")])?;
+    let with = sql::arguments(&properties.clone().without(&["TABLE_NAME"]).over(defaults)).join("\n  ");
+    let import = format!("IMPORT INTO {into}\nFROM SCRIPT KAFKA_CONSUMER WITH\n  {with};");
+    let format = properties.required("CDC_FORMAT")?;
+    let plain = cdc::options::without_own(properties.clone()).without(&["TABLE_NAME", "CREATE_TABLE", "ON_NEW_FIELD"]);
+    let raw = Properties::parse([("RECORD_VALUE_FORMAT", "bytes")])?.over(plain.without(&["VALUE_SCHEMA_FILE"]));
+    let preview = format!("FROM kafka_import({}) LIMIT 5", sql::arguments(&raw).join(", "));
+    rows.push(&[Cell::Null, format.into(), (&preview).into(), "-- The import makes the tables.".into(), (&import).into()])
 }
 
 /// Of the first topic that has a value.

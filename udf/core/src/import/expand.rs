@@ -2,7 +2,8 @@
 
 use super::layout::Reading;
 use super::request::{Kind, Request, to_map};
-use super::{Imports, Output, rehearsal};
+use super::{Imports, Output, changes, rehearsal};
+use crate::cdc::options::refuse_without_format;
 use crate::properties::{Properties, Settings};
 use crate::sql::{arguments, fill, quote};
 use crate::statement::{Import, ImportTarget, TableName};
@@ -11,7 +12,10 @@ use crate::{Error, Result};
 const BEGIN: &str = include_str!("../sql/begin.sql");
 const CREATE_TABLE: &str = include_str!("../sql/create_table.sql");
 const LOCK: &str = include_str!("../sql/lock.sql");
-const INSERT: &str = include_str!("../sql/insert.sql");
+const INSERT: &str = concat!(include_str!("../sql/insert.sql"), include_str!("../sql/rejected.sql"));
+const REJECTED: &str = include_str!("../sql/rejected.sql");
+const READ_REPLICAS: &str = include_str!("../sql/changes/begin.sql");
+const FOLD: &str = include_str!("../sql/changes/fold.sql");
 const STORE: &str = include_str!("../sql/store.sql");
 const HISTORY: &str = include_str!("../sql/history.sql");
 const REPORT: &str = include_str!("../sql/report.sql");
@@ -22,19 +26,23 @@ const RESET: &str = include_str!("../sql/reset.sql");
 
 /// Whether the import's DDL depends on its records, so that it takes `kafka_stage` and `kafka_apply`.
 fn needs_staging(properties: &Properties) -> bool {
-    properties.get("ON_NEW_FIELD") == Some("add")
+    properties.get("ON_NEW_FIELD") == Some("add") || has_changes(properties)
+}
+
+fn has_changes(properties: &Properties) -> bool {
+    properties.given("CDC_FORMAT").is_some()
 }
 
 /// Whether a host must run the statement as `kafka_stage` and `kafka_apply`, rather than as `kafka_sql`.
 pub fn is_staged(import: &Import) -> bool {
     let properties = Properties::parse(import.properties.iter().cloned());
-    matches!(import.target, ImportTarget::Table { .. })
+    matches!(import.target, ImportTarget::Table { .. } | ImportTarget::Schema(_))
         && properties.is_ok_and(|properties| needs_staging(&properties) && !properties.flag("DRY_RUN"))
 }
 
 /// For a pragma that takes properties.
 pub fn expand(kind: Kind, properties: Properties) -> Result<String> {
-    let table = TableName::parse(properties.required("TABLE_NAME")?).map_err(about_table_name)?;
+    let table = TableName::parse_target(properties.required("TABLE_NAME")?).map_err(about_table_name)?;
     if kind == Kind::Reset {
         properties.required("START_AT")?;
     }
@@ -51,8 +59,8 @@ pub fn expand_statement(kind: Kind, import: Import) -> Result<String> {
     }
     match import.target {
         ImportTarget::Table { name, columns } => expand_request(kind, name, columns, properties),
+        ImportTarget::Schema(parts) => expand_request(kind, TableName::of_schema(parts), None, properties),
         _ if kind == Kind::Stage => Err(Error::new("the statement has no table to import into")),
-        ImportTarget::Schema(_) => Err(Error::new("IMPORT INTO SCHEMA needs CDC_FORMAT")),
         ImportTarget::Rows => select(rehearsed.unwrap_or("*"), properties),
         ImportTarget::Definitions(definitions) => {
             properties.refuse(&["COLUMNS"], "IMPORT INTO (definitions)", "Keep one of them.")?;
@@ -69,18 +77,20 @@ pub fn expand_statement(kind: Kind, import: Import) -> Result<String> {
 
 pub fn expand_apply(imports: &Imports, id: &str) -> Result<String> {
     imports.with_run(id, |run| {
-        let staged = run
-            .staged
-            .as_ref()
-            .ok_or_else(|| Error::new("that run has not been staged").hint("Run PRAGMA kafka_stage first."))?;
         let kafka = quote::qualified(&[&run.database, "_kafka"]);
         let (id, database, into) = (quote::literal(id), quote::literal(&run.database), run.into.sql_name());
-        let report = quote::literal(Output::Report.name());
+        let (literal, rest, report) = match (&run.staged, run.change_statements()) {
+            (_, Some(statements)) => (statements.to_owned(), REJECTED, Output::ChangeReport),
+            (Some(staged), _) => {
+                (staged.ddl.iter().map(|statement| format!("{statement};\n")).collect(), INSERT, Output::Report)
+            }
+            _ => return Err(Error::new("that run has not been staged").hint("Run PRAGMA kafka_stage first.")),
+        };
+        let report = quote::literal(report.name());
         let values = [("run", &*id), ("database", &database), ("kafka", &kafka), ("into", &into), ("report", &report)];
-        let ddl: String = staged.ddl.iter().map(|statement| format!("{statement};\n")).collect();
         Ok(fill(&[RESUME_STAGED, LOCK].concat(), &values)
-            + &ddl
-            + &fill(&[INSERT, STORE, HISTORY, REPORT].concat(), &values))
+            + &literal
+            + &fill(&[rest, STORE, HISTORY, REPORT].concat(), &values))
     })
 }
 
@@ -97,8 +107,16 @@ fn expand_request(
     )?;
     let is_dry_run = properties.flag("DRY_RUN");
     let properties = properties.without(&["DRY_RUN"]);
+    let has_changes = has_changes(&properties);
+    if matches!(kind, Kind::Import | Kind::Stage | Kind::Rehearsal) && !has_changes {
+        if into.is_schema() {
+            return Err(Error::new("IMPORT INTO SCHEMA needs CDC_FORMAT").hint("Only a change names its own table."));
+        }
+        refuse_without_format(&properties)?;
+    }
     if matches!(kind, Kind::Import | Kind::Stage) {
-        Reading::new(&Settings::new(properties.clone())?, None)?;
+        let settings = Settings::new(properties.clone())?;
+        if has_changes { changes::check(&settings) } else { Reading::new(&settings, None).map(drop) }?;
     }
     let request = request(kind, into, column_list, &properties)?;
     if kind == Kind::Import && needs_staging(&properties) {
@@ -106,7 +124,8 @@ fn expand_request(
         return if is_dry_run {
             Ok(as_result(&statements))
         } else {
-            Err(Error::new("ON_NEW_FIELD = 'add' takes two statements, since its DDL depends on the records")
+            let cause = if has_changes { "CDC_FORMAT" } else { "ON_NEW_FIELD = 'add'" };
+            Err(Error::new(format!("{cause} takes two statements, since its DDL depends on the records"))
                 .hint(format!("Run:\n{statements}")))
         };
     }
@@ -115,6 +134,8 @@ fn expand_request(
         Kind::Import => ([BEGIN, creates, LOCK, INSERT, STORE, HISTORY].concat(), Some(Output::Report)),
         Kind::Retry => ([BEGIN, LOCK, SPOOL_REJECTED, INSERT, STORE].concat(), Some(Output::RetryReport)),
         Kind::Reset => ([BEGIN, RESET, LOCK, STORE].concat(), Some(Output::ResetReport)),
+        Kind::Rehearsal if has_changes => ([BEGIN, READ_REPLICAS].concat(), Some(Output::Rehearsal)),
+        Kind::Stage if has_changes => ([BEGIN, READ_REPLICAS, STAGE, FOLD].concat(), None),
         Kind::Rehearsal => (BEGIN.to_owned(), Some(Output::Rehearsal)),
         Kind::Stage | Kind::Preview => ([BEGIN, STAGE].concat(), None),
     };
@@ -125,7 +146,7 @@ fn expand_request(
 }
 
 fn request(kind: Kind, into: TableName, column_list: Option<Vec<String>>, properties: &Properties) -> Result<Request> {
-    let owner = properties.given("TABLE_NAME").map(TableName::parse).transpose().map_err(about_table_name)?;
+    let owner = properties.given("TABLE_NAME").map(TableName::parse_target).transpose().map_err(about_table_name)?;
     if properties.flag("CREATE_TABLE") && column_list.is_some() {
         return Err(
             Error::new("CREATE_TABLE does not go with a list of columns").hint("Choose the fields with RECORD_FIELDS.")
@@ -178,6 +199,10 @@ fn two_statements(request: &Request, properties: &Properties) -> String {
             let names = request.column_list.iter().flatten().map(|name| quote::identifier(name)).collect::<Vec<_>>();
             let list = if names.is_empty() { String::new() } else { format!(" ({})", names.join(", ")) };
             let (into, with) = (quote::qualified(&request.into.parts), arguments(properties).join(" "));
+            let into = match request.into.parts.split_last() {
+                Some((_, schema)) if request.into.is_schema() => format!("SCHEMA {}", quote::qualified(schema)),
+                _ => into,
+            };
             quote::literal(&format!("IMPORT INTO {into}{list} FROM SCRIPT KAFKA_CONSUMER WITH {with}"))
         };
     format!("PRAGMA kafka_stage({arguments});\nPRAGMA kafka_apply(RUN = getvariable('kafka_run'));")

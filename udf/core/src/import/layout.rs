@@ -24,6 +24,7 @@ impl Reading {
     /// Uses no network.
     pub fn new(settings: &Settings, column_list: Option<&[String]>) -> Result<Self> {
         let properties = &settings.properties;
+        properties.refuse(&["CDC_FORMAT"], "rows that go to no table", "Use IMPORT INTO a table or a schema.")?;
         let is_selected = |side| match &settings.record_fields {
             Some(items) => items.iter().filter_map(RecordField::path).any(|path| path.side == side),
             None => side == Side::Value,

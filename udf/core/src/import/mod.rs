@@ -4,6 +4,7 @@
 //! insert its scan (`scanning`), and store what the scan led to (`results`, `outputs`).
 
 mod bare;
+mod changes;
 mod expand;
 mod history;
 mod layout;
@@ -20,6 +21,7 @@ mod steps;
 use std::sync::Arc;
 
 pub use bare::{BareScan, Narrowing};
+pub use changes::Sheet;
 pub use expand::{expand, expand_apply, expand_statement, is_staged};
 pub use outputs::Output;
 pub use request::Kind;
@@ -65,6 +67,8 @@ struct Run {
     /// For `kafka_apply` and `kafka_retry_rejected`: the records to import.
     spool: Arc<Spool>,
     staged: Option<Staged>,
+    /// For a change stream, in place of `staged`.
+    replication: Option<changes::Replication>,
     results: Option<Results>,
 }
 

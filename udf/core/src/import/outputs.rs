@@ -15,6 +15,8 @@ pub enum Output {
     Lock,
     Ranges,
     Rejected,
+    Held,
+    ChangeReport,
     Checkpoints,
     State,
     History,
@@ -24,7 +26,9 @@ pub enum Output {
     Rehearsal,
 }
 
-const NAMES: [(Output, &str); 10] = [
+const NAMES: [(Output, &str); 12] = [
+    (Output::Held, "held"),
+    (Output::ChangeReport, "change report"),
     (Output::Lock, "lock"),
     (Output::Ranges, "ranges"),
     (Output::Rejected, "rejected"),
@@ -53,13 +57,14 @@ impl Output {
         let names = match self {
             Self::Lock => "table_schema table_name format_version last_run",
             Self::Ranges => "table_schema table_name topic topic_id partition first_offset next_offset",
-            Self::Rejected => {
+            Self::ChangeReport => "table_name inserts updates deletes duplicates rows_imported rows_rejected lag note",
+            Self::Rejected | Self::Held => {
                 "table_schema table_name kafka_topic topic_id kafka_partition kafka_offset field error key value headers timestamp_ms"
             }
             Self::Checkpoints => {
                 "table_schema table_name cluster_id topic topic_id partition next_offset leader_epoch table_offset"
             }
-            Self::State => "table_schema table_name had_rows statement field_map resets",
+            Self::State => "table_schema table_name had_rows statement field_map resets changes",
             Self::History => {
                 "table_schema table_name run started_at seconds rows_imported rows_rejected lag complete_until note"
             }
@@ -72,7 +77,7 @@ impl Output {
     }
 
     fn is_report(self) -> bool {
-        matches!(self, Self::Report | Self::RetryReport | Self::ResetReport | Self::Rehearsal)
+        matches!(self, Self::Report | Self::ChangeReport | Self::RetryReport | Self::ResetReport | Self::Rehearsal)
     }
 }
 
@@ -80,6 +85,7 @@ fn type_of(column: &str) -> ColumnType {
     match column {
         "partition" | "kafka_partition" | "leader_epoch" | "format_version" => ColumnType::INTEGER,
         "lag" | "timestamp_ms" | "rows_imported" | "rows_rejected" => ColumnType::BIGINT,
+        "inserts" | "updates" | "deletes" | "duplicates" => ColumnType::BIGINT,
         _ if column.ends_with("_offset") => ColumnType::BIGINT,
         "had_rows" => ColumnType::Boolean,
         "seconds" => ColumnType::Double,
@@ -117,9 +123,10 @@ impl Run {
         }
         let Results { stored, lines, rejected } = self.results.as_ref().ok_or_else(out_of_order)?;
         match output {
-            Output::Rejected => {
+            Output::ChangeReport => self.push_change_report(lines, &mut rows),
+            Output::Rejected | Output::Held => {
                 return Ok(rejected_rows(
-                    rejected.clone(),
+                    if output == Output::Held { self.replication()?.held.clone() } else { rejected.clone() },
                     [self.owner.bookkeeping_schema(), &self.owner.name].map(str::to_owned),
                 ));
             }
@@ -149,6 +156,7 @@ impl Run {
                     (&statement).into(),
                     map.as_ref().into(),
                     (&resets).into(),
+                    stored.changes.as_ref().into(),
                 ])
             }
             _ => lines.iter().try_for_each(|line| push_line(&mut rows, output, line, [schema, table])),

@@ -24,6 +24,9 @@ pub(super) fn properties(of_import: &Properties) -> Result<Properties> {
 impl Run {
     pub(super) fn rehearse(&self, rows: &mut Rows) -> Result<()> {
         let settings = self.settings()?;
+        if self.replication.is_some() {
+            return self.rehearse_changes(&settings)?.iter().try_for_each(|line| line.push(rows));
+        }
         let reading = Reading::new(&settings, self.request.column_list.as_deref())?;
         let source = source::connect(&settings.broker)?;
         let resumed = self.plan(&*source, &settings);
@@ -95,7 +98,7 @@ fn decode_sample(decoder: &mut RowDecoder, work: &Work) -> Result<Line> {
     })
 }
 
-fn describe(plan: &Plan) -> String {
+pub(super) fn describe(plan: &Plan) -> String {
     const SHOWN: usize = 16;
     let starts = plan.topics.iter().flat_map(|topic| {
         let prefix = if plan.topics.len() > 1 { format!("{}:", topic.log.name) } else { String::new() };

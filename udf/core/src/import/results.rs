@@ -9,9 +9,9 @@ use crate::format::NewFields;
 use crate::format::fault::excerpt;
 use crate::matching::Matched;
 use crate::plan::Plan;
-use crate::resume::ResumeFrom;
+use crate::resume::{Checkpoint, ResumeFrom};
 use crate::run::{PartitionId, Spool};
-use crate::scan::Outcome;
+use crate::scan::{Outcome, Tally};
 use crate::table::{Statement, Stored};
 
 pub const CAPPED_NOTE: &str =
@@ -44,11 +44,25 @@ impl Run {
         matched: Matched,
         rejected: Arc<Spool>,
     ) -> Result<()> {
+        let (mut lines, checkpoints) = self.lines_and_checkpoints(plan, outcome.tallies);
+        let stored = self.state_after(&mut lines, matched, &outcome.new_fields)?;
+        self.keep_state(plan, Results { stored: Stored { checkpoints, ..stored }, lines, rejected });
+        Ok(())
+    }
+
+    pub(super) fn keep_state(&mut self, plan: &Plan, mut results: Results) {
+        results.stored.resets.retain(|name, _| plan.topics.iter().all(|topic| topic.log.name != *name));
+        results.stored.statement =
+            Statement { properties: self.request.properties.clone(), column_list: self.request.column_list.clone() };
+        self.results = Some(results);
+    }
+
+    pub(super) fn lines_and_checkpoints(&self, plan: &Plan, tallies: Vec<Tally>) -> (Vec<Line>, Vec<Checkpoint>) {
         let rows_count = self.probe.counts(&self.into);
         let (mut lines, mut checkpoints) = (Vec::new(), plan.other_checkpoints.clone());
         let partitions =
             plan.topics.iter().flat_map(|topic| topic.partitions.iter().map(move |partition| (&topic.log, partition)));
-        for (((topic, partition), job), tally) in partitions.zip(super::scanning::jobs(plan)).zip(outcome.tallies) {
+        for (((topic, partition), job), tally) in partitions.zip(super::scanning::jobs(plan)).zip(tallies) {
             let table_offset = partition.table_offset.max(tally.highest_row.filter(|_| rows_count));
             checkpoints.push(topic.checkpoint(job.id.partition, Some(tally.next_offset), table_offset));
 
@@ -68,12 +82,7 @@ impl Run {
                     .collect(),
             });
         }
-        let mut stored = self.state_after(&mut lines, matched, &outcome.new_fields)?;
-        stored.resets.retain(|name, _| plan.topics.iter().all(|topic| topic.log.name != *name));
-        stored.statement =
-            Statement { properties: self.request.properties.clone(), column_list: self.request.column_list.clone() };
-        self.results = Some(Results { stored: Stored { checkpoints, ..stored }, lines, rejected });
-        Ok(())
+        (lines, checkpoints)
     }
 
     /// The stored state once `lines` are in the table. Notes on the import as a whole go to the first line.

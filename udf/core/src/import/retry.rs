@@ -28,19 +28,10 @@ struct Rejected {
     headers: Option<Vec<(String, Option<String>)>>,
 }
 
-impl Run {
-    pub(super) fn spool_rejected(&self, row: &str) -> Result<()> {
-        let row: Rejected = serde_json::from_str(row)
-            .map_err(|error| Error::new("a row of _kafka.rejected is damaged").detail(error.to_string()))?;
-        let id = PartitionId { topic: row.topic, topic_id: row.topic_id, partition: row.partition };
-        // An import will get to that record again, and it must not arrive twice.
-        let lies_ahead = self.stored.checkpoints.iter().any(|at| {
-            (&at.topic, &at.topic_id, at.partition) == (&id.topic, &id.topic_id, id.partition)
-                && at.next_offset <= Some(row.offset)
-        });
-        if lies_ahead {
-            return Ok(());
-        }
+/// Reads a row of `_kafka.rejected` or `_kafka.held`.
+pub(super) fn stored_record(row: &str) -> Result<(PartitionId, OwnedRecord)> {
+    let row: Rejected = serde_json::from_str(row)
+        .map_err(|error| Error::new("a record in schema _kafka is damaged").detail(error.to_string()))?;
         let bytes = |text: String| BASE64_STANDARD.decode(text).map_err(|_| out_of_order());
         let optional = |text: Option<String>| text.map(bytes).transpose();
         let headers = row.headers.into_iter().flatten().map(|(name, value)| Ok((bytes(name)?, optional(value)?)));
@@ -51,6 +42,20 @@ impl Run {
             value: optional(row.value)?,
             headers: headers.collect::<Result<_>>()?,
         };
+    Ok((PartitionId { topic: row.topic, topic_id: row.topic_id, partition: row.partition }, record))
+}
+
+impl Run {
+    pub(super) fn spool_rejected(&self, row: &str) -> Result<()> {
+        let (id, record) = stored_record(row)?;
+        // An import will get to that record again, and it must not arrive twice.
+        let lies_ahead = self.stored.checkpoints.iter().any(|at| {
+            (&at.topic, &at.topic_id, at.partition) == (&id.topic, &id.topic_id, id.partition)
+                && at.next_offset <= Some(record.offset)
+        });
+        if lies_ahead {
+            return Ok(());
+        }
         let mut writer = self.spool.writer(&id);
         writer.push(&record.borrow(), Reason::default())?;
         writer.flush()

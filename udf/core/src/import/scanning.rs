@@ -36,6 +36,7 @@ impl TableScan {
         Scan::new(threads, move || {
             imports.with_run(&id, |run| match run.request.kind {
                 _ if run.results.is_some() => Err(out_of_order()),
+                _ if run.replication.is_some() => run.change_work(imports.clone()),
                 Kind::Retry => run.retry_work(imports.clone()),
                 _ if run.staged.is_some() => run.apply_work(imports.clone()),
                 _ => run.broker_work(imports.clone()),
@@ -140,7 +141,7 @@ pub fn jobs(plan: &Plan) -> Vec<Job> {
     jobs.collect()
 }
 
-fn rejects(settings: &Settings) -> Rejects {
+pub(super) fn rejects(settings: &Settings) -> Rejects {
     let given = settings.properties.given("SKIP_OFFSETS");
     Rejects::new(settings.reject_limit, settings.skip_offsets.clone(), given, settings.topics.may_be_several())
 }

@@ -34,6 +34,7 @@ impl Imports {
             "rejected record" => run.spool_rejected(answer).map(|()| String::new()),
             "stored again" => Ok(run.stored_query(answer != "0")),
             "unmoved" => run.check_unmoved(answer).map(|()| String::new()),
+            _ if run.replication.is_some() => run.change_step(step, answer, read_type),
             _ => Err(Error::new("kafka_step is for generated SQL, and has no such step")),
         })
     }
@@ -65,7 +66,9 @@ impl Run {
         let creates =
             properties.flag("CREATE_TABLE") && matches!(request.kind, Kind::Import | Kind::Stage | Kind::Rehearsal);
         let (mut columns, mut inferred) = (Vec::new(), None);
+        let has_changes = properties.given("CDC_FORMAT").is_some();
         let into = match catalog.find(&request.into) {
+            _ if request.into.is_schema() => catalog.schema_for(&request.into, creates)?,
             Some(table)
                 if creates && !table.sql_name().eq_ignore_ascii_case(&catalog.place_for(&request.into)?.sql_name()) =>
             {
@@ -73,6 +76,7 @@ impl Run {
                     .hint("Leave CREATE_TABLE out, or write the table's full name."));
             }
             Some(table) => table,
+            None if creates && has_changes => catalog.place_for(&request.into)?,
             None if creates => {
                 let mut table = catalog.place_for(&request.into)?;
                 let matched;
@@ -85,6 +89,7 @@ impl Run {
         };
         let is_into = |table: &crate::table::Table| table.sql_name().eq_ignore_ascii_case(&into.sql_name());
         let owner = match catalog.find(&request.owner) {
+            _ if request.into.is_schema() => into.clone(),
             Some(table) => table,
             None if catalog.place_for(&request.owner).is_ok_and(|place| is_into(&place)) => into.clone(),
             None => return Err(catalog.missing(&request.owner)),
@@ -97,7 +102,9 @@ impl Run {
         Ok(Self {
             id: id.to_owned(),
             started: jiff::Timestamp::now(),
-            probe: Probe::new(&owner, Some(&into)),
+            // The offsets in a replica's rows say nothing of where to resume: the newest may have been deleted.
+            probe: if has_changes { Probe::default() } else { Probe::new(&owner, Some(&into)) },
+            replication: has_changes.then(Default::default),
             request,
             owner,
             database,
@@ -122,6 +129,7 @@ impl Run {
 
     fn take_stored(&mut self, answer: &str, read_type: ReadType) -> Result<String> {
         self.stored = Stored::parse(answer, &self.owner.shown())?;
+        self.check_kind_of_stream()?;
         if self.request.kind == Kind::Retry {
             self.request.column_list.clone_from(&self.stored.statement.column_list);
         }

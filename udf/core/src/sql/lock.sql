@@ -1,7 +1,7 @@
 CREATE SCHEMA IF NOT EXISTS ${kafka};
 CREATE TABLE IF NOT EXISTS ${kafka}.tables (
     table_schema VARCHAR, table_name VARCHAR, format_version INTEGER NOT NULL, last_run VARCHAR NOT NULL,
-    had_rows BOOLEAN, statement VARCHAR, field_map VARCHAR, resets VARCHAR,
+    had_rows BOOLEAN, statement VARCHAR, field_map VARCHAR, resets VARCHAR, changes VARCHAR,
     PRIMARY KEY (table_schema, table_name)
 );
 CREATE TABLE IF NOT EXISTS ${kafka}.checkpoints (

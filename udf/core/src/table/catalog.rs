@@ -106,6 +106,18 @@ impl Catalog {
         Ok(Table { is_temporary: database == "temp", database, schema, name, exists: false, columns: Vec::new() })
     }
 
+    /// What stands for a whole schema in the bookkeeping. It never exists as a table.
+    pub fn schema_for(&self, name: &TableName, creates: bool) -> Result<Table> {
+        let (database, schema) = (self.bookkeeping_database(name), &name.parts[name.parts.len() - 2]);
+        let found = self.schemas.iter().find(|(db, known)| same(db, database) && same(known, schema)).cloned();
+        let (database, schema) = found.or_else(|| creates.then(|| (database.to_owned(), schema.clone()))).ok_or_else(|| {
+            Error::new(format!("there is no schema \"{schema}\" in database \"{database}\""))
+                .hint("Create it first, or add CREATE_TABLE = 'true' to the import.")
+        })?;
+        let name = EVERY_TABLE.to_owned();
+        Ok(Table { database, schema, name, is_temporary: false, exists: false, columns: Vec::new() })
+    }
+
     /// One transaction writes to one database, and the generated SQL had to name it before the table was found.
     pub fn check_database(&self, table: &Table, database: &str) -> Result<()> {
         if table.is_temporary || same(&table.database, database) {
@@ -121,7 +133,24 @@ impl Catalog {
     }
 }
 
+/// The table's name where an import fills a whole schema.
+const EVERY_TABLE: &str = "*";
+
 impl TableName {
+    pub fn of_schema(mut parts: Vec<String>) -> Self {
+        parts.push(EVERY_TABLE.to_owned());
+        Self { parts }
+    }
+
+    /// A table, or a whole schema as in `shop.*`.
+    pub fn parse_target(text: &str) -> Result<Self> {
+        Self::parse(&text.strip_suffix(".*").map_or_else(|| text.to_owned(), |schema| format!("{schema}.\"*\"")))
+    }
+
+    pub fn is_schema(&self) -> bool {
+        matches!(&self.parts[..], [_, .., last] if last == EVERY_TABLE)
+    }
+
     /// The stored database that a three-part name gives.
     pub fn database(&self) -> Option<&str> {
         match &self.parts[..] {

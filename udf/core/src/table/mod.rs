@@ -102,6 +102,11 @@ impl Table {
         self.has(Bookkept::Partition) && self.has(Bookkept::Offset)
     }
 
+    /// Another table in the same schema. It exists if its columns are given.
+    pub fn beside(&self, name: &str, columns: Option<Vec<(String, String, bool)>>) -> Self {
+        Self { name: name.to_owned(), exists: columns.is_some(), columns: columns.unwrap_or_default(), ..self.clone() }
+    }
+
     pub fn define(&mut self, columns: &[Column]) {
         self.columns = columns.iter().map(|column| (column.name.clone(), column.ty.to_string(), true)).collect();
     }

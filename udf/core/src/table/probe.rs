@@ -14,7 +14,7 @@ use crate::{Error, Result};
 /// Partitions with like offsets share a look, so that thousands of them do not mean thousands of scans.
 const MOST_LOOKS: usize = 16;
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Default)]
 pub struct Probe {
     /// The table that the checkpoint belongs to, then the staging table if there is one.
     tables: Vec<Table>,

@@ -27,6 +27,8 @@ pub struct Stored {
     pub field_map: Option<FieldMap>,
     pub resets: Resets,
     pub checkpoints: Vec<Checkpoint>,
+    /// A change stream's state, as JSON.
+    pub changes: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -42,6 +44,7 @@ struct Row {
     statement: Option<String>,
     field_map: Option<String>,
     resets: Option<String>,
+    changes: Option<String>,
 }
 
 impl Stored {
@@ -71,6 +74,7 @@ impl Stored {
             field_map: json_or_default(row.field_map).map_err(damaged)?,
             resets: json_or_default(row.resets).map_err(damaged)?,
             checkpoints,
+            changes: row.changes,
         })
     }
 }

@@ -102,7 +102,69 @@ pub const GROUPS: &[Group] = &[
             ),
         ],
     },
+    CHANGE_STREAMS,
 ];
+
+pub const CHANGE_STREAMS: Group = Group {
+    title: "Change streams",
+    effect: Effect::Works,
+    properties: &[
+        choice(
+            "CDC_FORMAT",
+            &["baidu_dts", "dbvisit", "debezium", "goldengate", "ibm_cdc", "upsert"],
+            "Reads the records as changes to tables, written by this product.",
+        ),
+        choice("CDC_MODE", &["replica", "history"], "Keep the current rows, or each change once.").or("replica"),
+        choice("CONSISTENCY", &["row", "transaction"], "Whether only whole source transactions become visible.")
+            .or("row"),
+        text(
+            "KEY_COLUMNS",
+            "The columns that identify a row, as in `id` or `orders: id; lines: order_id, n`. By default the primary \
+             key, then the key that the stream names.",
+        ),
+        text("SOURCE_TABLES", "A regular expression for the source tables to take. By default all."),
+        text("EXCLUDE_TABLES", "A regular expression for the source tables to leave out."),
+        text("RENAME_TABLES", "For `IMPORT INTO SCHEMA`: names for source tables, as in `hr.pet = hr_pet, t1 = sales`."),
+        text("SOURCE_TIME_ZONE", "The zone of times that have none, as in `Asia/Shanghai` or `+08:00`.").or("UTC"),
+        count("SOURCE_GENERATION", 0, "Raise it after the source has renumbered its log: the kept positions are dropped.")
+            .or("0"),
+        count("DUPLICATE_WINDOW_HOURS", 0, "How long the ids of applied changes and transactions are kept.").or("168"),
+        choice(
+            "DECIMAL_ENCODING",
+            &["unscaled", "text"],
+            "For decimals without a schema: Connect's bytes at the column's scale, or digits.",
+        ),
+        text("EPOCH_UNITS", "`EPOCH_UNIT` for single columns, as in `created = ms, seen = us`."),
+        choice(
+            "NULL_IN_UPDATE",
+            &["null", "keep"],
+            "What a null means where a format cannot mark a column as not sent. By default `keep` in Dbvisit's \
+             change sets, else `null`.",
+        ),
+        text("NULL_TEXT", "The text that stands for NULL, which may be empty. `NULL` in `delimitedtext`, else none."),
+        text("UNAVAILABLE_VALUE", "Debezium's placeholder for a value that it did not send; `hex:` gives its bytes.")
+            .or("__debezium_unavailable_value"),
+        text("SOURCE_TOPIC_PREFIX", "What stands before the table's name in a Dbvisit, IBM or upsert topic's name."),
+        text("METADATA_FIELDS", "Other names for GoldenGate's or IBM's own fields, as in `op_type = optype`."),
+        text("OPERATION_CODES", "Other codes for GoldenGate's or IBM's operations, as in `I = INS, D = DEL`."),
+        text("BEFORE_PREFIX", "What marks the before image in IBM's single-row audit records.").or("B_"),
+        choice(
+            "GOLDENGATE_FORMAT",
+            &["auto", "json", "json_row", "avro_op", "avro_row", "xml", "delimitedtext", "connect"],
+            "GoldenGate's formatter. `auto` recognises all but `delimitedtext`.",
+        )
+        .or("auto"),
+        text("SCHEMA_TOPIC", "The topic in which GoldenGate publishes its Avro schemas."),
+        text("FIELD_DELIMITER", "For `delimitedtext`. It takes `\\t`, `\\n`, `\\r` and `\\xNN`.").or("\\x01"),
+        text("LINE_DELIMITER", "Likewise, between operations.").or("\\n"),
+        text("DELIMITED_METADATA", "The fields that lead each line of `delimitedtext`.")
+            .or("op_type, table, op_ts, current_ts, pos"),
+        text(
+            "DELIMITED_COLUMNS",
+            "The columns that follow them, written like `KEY_COLUMNS`. Without it, names and values alternate.",
+        ),
+    ],
+};
 
 pub const WITHOUT_EFFECT: Group = Group {
     title: "Accepted, but change no result",

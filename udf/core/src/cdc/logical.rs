@@ -1,0 +1,148 @@
+//! Connect's and Debezium's logical types, which JSON and Avro both carry as a name beside a plain type.
+
+use std::borrow::Cow;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+
+use super::value::Value;
+use crate::format::fault::{Decoded, Fault};
+use crate::format::scalar::Scalar;
+use crate::types::{ColumnType, TimeUnit};
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Logical {
+    Bytes,
+    Decimal { precision: usize, scale: i32 },
+    VariableDecimal,
+    Date,
+    Time(TimeUnit),
+    Timestamp { unit: TimeUnit, zoned: bool },
+    Duration(TimeUnit),
+    Bits(usize),
+    IsoDate,
+    IsoTime,
+    IsoTimestamp,
+    ZonedTime,
+    ZonedTimestamp,
+    Interval,
+    Uuid,
+    Json,
+}
+
+/// What Debezium sends for PostgreSQL's two infinite timestamps, in any unit.
+const INFINITY: i64 = 9_223_372_036_825_200_000;
+const MINUS_INFINITY: i64 = -9_223_372_036_832_400_000;
+
+impl Logical {
+    pub fn named(name: &str, parameter: impl Fn(&str) -> Option<i32>) -> Option<Self> {
+        use TimeUnit::{Micro, Milli, Nano};
+        let size = |name| parameter(name).and_then(|size| usize::try_from(size).ok());
+        let short = name.strip_prefix("org.apache.kafka.connect.").or_else(|| name.strip_prefix("io.debezium."))?;
+        Some(match short {
+            "data.Decimal" => {
+                Self::Decimal { precision: size("connect.decimal.precision").unwrap_or(38), scale: parameter("scale")? }
+            }
+            "data.VariableScaleDecimal" => Self::VariableDecimal,
+            "data.Date" | "time.Date" => Self::Date,
+            "data.Time" | "time.Time" => Self::Time(Milli),
+            "time.MicroTime" => Self::Time(Micro),
+            "time.NanoTime" => Self::Time(Nano),
+            "data.Timestamp" => Self::Timestamp { unit: Milli, zoned: true },
+            "time.Timestamp" => Self::Timestamp { unit: Milli, zoned: false },
+            "time.MicroTimestamp" => Self::Timestamp { unit: Micro, zoned: false },
+            "time.NanoTimestamp" => Self::Timestamp { unit: Nano, zoned: false },
+            "time.MicroDuration" => Self::Duration(Micro),
+            "time.NanoDuration" => Self::Duration(Nano),
+            "time.IsoDate" => Self::IsoDate,
+            "time.IsoTime" => Self::IsoTime,
+            "time.IsoTimestamp" => Self::IsoTimestamp,
+            "time.ZonedTime" => Self::ZonedTime,
+            "time.ZonedTimestamp" => Self::ZonedTimestamp,
+            "time.Interval" => Self::Interval,
+            "data.Bits" => Self::Bits(size("length").unwrap_or(usize::MAX)),
+            "data.Uuid" => Self::Uuid,
+            "data.Json" => Self::Json,
+            _ => return None,
+        })
+    }
+
+    pub fn column_type(self) -> ColumnType {
+        match self {
+            Self::Bytes => ColumnType::Blob,
+            Self::Decimal { precision, scale } => ColumnType::decimal(precision, scale.max(0) as usize),
+            Self::VariableDecimal | Self::Bits(_) => ColumnType::Text,
+            Self::Date | Self::IsoDate => ColumnType::Date,
+            Self::Time(unit) => ColumnType::Time(unit.max(TimeUnit::Micro)),
+            Self::IsoTime => ColumnType::Time(TimeUnit::Micro),
+            Self::Timestamp { unit, .. } => ColumnType::Timestamp { unit: unit.max(TimeUnit::Micro), zoned: false },
+            Self::IsoTimestamp => ColumnType::TIMESTAMP,
+            Self::ZonedTime => ColumnType::TimeTz,
+            Self::ZonedTimestamp => ColumnType::Timestamp { unit: TimeUnit::Micro, zoned: true },
+            Self::Duration(_) | Self::Interval => ColumnType::Interval,
+            Self::Uuid => ColumnType::Uuid,
+            Self::Json => ColumnType::Json,
+        }
+    }
+
+    /// What a plain value of this type stands for.
+    pub fn read(self, value: Value<'_>) -> Decoded<Value<'_>> {
+        let ticks = || value.integer::<i64>().ok_or_else(not_as_declared);
+        Ok(match (self, &value) {
+            (_, Value::Null) => value,
+            (Self::Bytes, _) => Value::Bytes(bytes(value)?),
+            // Connect's `decimal.format = NUMERIC` writes a number under the same schema.
+            (Self::Decimal { .. }, Value::Scalar(_) | Value::Decimal(..)) => value,
+            (Self::Decimal { scale, .. }, _) => decimal(value, scale)?,
+            (Self::VariableDecimal, _) => {
+                let mut parts = value.into_fields()?;
+                decimal(parts.remove("value"), parts.get("scale").integer().ok_or_else(not_as_declared)?)?
+            }
+            (_, Value::Scalar(Scalar::Date(_) | Scalar::Time(..) | Scalar::Timestamp { .. })) => value,
+            (Self::Date, _) => Value::Scalar(Scalar::Date(ticks()?)),
+            (Self::Time(unit), _) => Value::Scalar(Scalar::Time(ticks()?, unit)),
+            (Self::Timestamp { unit, zoned }, _) => match ticks()? {
+                INFINITY => Value::Text("infinity".into()),
+                MINUS_INFINITY => Value::Text("-infinity".into()),
+                ticks => Value::Scalar(Scalar::Timestamp { ticks, unit, zoned }),
+            },
+            (Self::Duration(unit), _) => {
+                let (ticks, per_second) = (ticks()?, 1_000_000_000 / unit.nanos());
+                let nanos = (ticks % per_second * unit.nanos()) as i32;
+                Value::Scalar(Scalar::Interval { months: 0, days: 0, seconds: ticks / per_second, nanos })
+            }
+            (Self::Bits(length), _) => Value::Text(bits(&bytes(value)?, length).into()),
+            (Self::IsoDate | Self::IsoTimestamp, Value::Text(text)) => {
+                Value::Text(text.trim_end_matches('Z').to_owned().into())
+            }
+            _ => value,
+        })
+    }
+}
+
+/// JSON writes bytes as base64.
+pub fn bytes(value: Value<'_>) -> Decoded<Cow<'_, [u8]>> {
+    match value {
+        Value::Bytes(bytes) => Ok(bytes),
+        Value::Text(text) => {
+            BASE64_STANDARD.decode(&*text).map(Cow::Owned).map_err(|_| Fault::new("it should be base64, but is not"))
+        }
+        _ => Err(not_as_declared()),
+    }
+}
+
+fn decimal(value: Value<'_>, scale: i32) -> Decoded<Value<'_>> {
+    let unscaled = bytes(value)?;
+    if unscaled.is_empty() { Err(Fault::new("the decimal has no bytes")) } else { Ok(Value::Decimal(unscaled, scale)) }
+}
+
+/// The bytes are little-endian, and may lack their leading zeros.
+fn bits(bytes: &[u8], length: usize) -> String {
+    const LONGEST_FIXED: usize = 1 << 16;
+    let length = if length <= LONGEST_FIXED { length } else { bytes.len() * 8 };
+    let bit = |place: usize| bytes.get(place / 8).is_some_and(|byte| byte >> (place % 8) & 1 == 1);
+    (0..length).rev().map(|place| if bit(place) { '1' } else { '0' }).collect()
+}
+
+fn not_as_declared() -> Fault {
+    Fault::new("it is not of the type that its schema gives")
+}

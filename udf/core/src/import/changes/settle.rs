@@ -1,0 +1,210 @@
+//! Decides each change's fate: applied, a duplicate, held for a later import, or rejected.
+
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::sync::Arc;
+
+use super::read::Batch;
+use super::state::{TopicState, scope};
+use super::{Run, out_of_order};
+use crate::cdc::change::{Operation, Order};
+use crate::cdc::options::Product;
+use crate::cdc::order::arrange;
+use crate::cdc::transactions::{self, Released};
+use crate::cdc::typed::Origin;
+use crate::format::fault::Fault;
+use crate::import::results::Results;
+use crate::import::scanning::rejects;
+use crate::run::{Reason, Spool};
+use crate::scan::Rejects;
+use crate::table::Stored;
+use crate::{Error, Result};
+
+#[derive(Default)]
+pub struct Settled {
+    /// The new changes in the source's order, as places in the list of entries.
+    pub applied: Vec<u32>,
+    pub transactions: Vec<String>,
+    pub held: BTreeSet<Origin>,
+    pub held_changes: usize,
+    /// The time of the oldest held change, in microseconds.
+    pub held_since: Option<i64>,
+    pub wait: Option<String>,
+    pub rejected: BTreeMap<Origin, Fault>,
+    /// The rejected changes of each table, and the records whose table is not known.
+    pub rejected_of: Vec<u64>,
+    pub unreadable: u64,
+}
+
+impl Run {
+    pub(super) fn settle(&mut self, answer: &str) -> Result<()> {
+        let mut batch = self.replication_mut()?.batch.take().ok_or_else(out_of_order)?;
+        let applied_before = batch.take_answer(answer)?;
+        let settled = batch.settle(&applied_before, self.request.into.is_schema())?;
+        batch.check_rejects(&settled)?;
+        let (held, rejected) = batch.set_aside(&settled)?;
+        let statements = self.statements(&mut batch, &settled)?;
+
+        let mut tallies = std::mem::take(&mut batch.tallies);
+        for origin in settled.rejected.keys() {
+            if let Some(tally) = tallies.get_mut(origin.part as usize) {
+                tally.rejected += 1;
+            }
+        }
+        tallies.iter_mut().for_each(|tally| tally.rows = 0);
+        for &index in &settled.applied {
+            if let Some(tally) = tallies.get_mut(batch.entries[index as usize].origin.part as usize) {
+                tally.rows += 1;
+            }
+        }
+        let (mut lines, checkpoints) = self.lines_and_checkpoints(&batch.plan, tallies);
+        batch.advance_state(&settled, self.started.as_millisecond());
+        let report = self.report(&batch, &settled, &mut lines);
+        let stored = Stored { checkpoints, changes: Some(batch.state.to_json()), field_map: None, ..self.stored.clone() };
+        self.keep_state(&batch.plan, Results { stored, lines, rejected });
+        let replication = self.replication_mut()?;
+        (replication.state, replication.statements) = (batch.state, Some(statements));
+        (replication.held, replication.report) = (held, report);
+        Ok(())
+    }
+
+    /// Takes what only the tables can say once they have been changed: which have rows, and how many positions there are.
+    pub(super) fn take_sizes(&mut self, answer: &str) -> Result<()> {
+        type Sizes = (Vec<String>, Vec<Option<String>>, Vec<(String, u64)>);
+        let (asked, with_rows, positions): Sizes = serde_json::from_str(answer).map_err(|_| out_of_order())?;
+        let state = &mut self.replication.as_mut().ok_or_else(out_of_order)?.state;
+        for (name, table) in &mut state.tables {
+            table.had_rows = with_rows.iter().flatten().any(|known| known == name) || (table.had_rows && !asked.contains(name));
+            if let (Some(kept), Some(&(_, rows))) = (&mut table.positions, positions.iter().find(|(known, _)| known == name)) {
+                (kept.rows, kept.distinct_rows) = (rows, rows);
+            }
+        }
+        let stored = &mut self.results.as_mut().ok_or_else(out_of_order)?.stored;
+        (stored.had_rows, stored.changes) = (state.tables.values().any(|table| table.had_rows), Some(state.to_json()));
+        Ok(())
+    }
+}
+
+impl Batch {
+    fn settle(&mut self, applied_before: &HashSet<String>, is_schema: bool) -> Result<Settled> {
+        let released = self.options.whole_transactions.then(|| self.release(applied_before, is_schema)).transpose()?;
+        let facts: Vec<_> = self.parts.iter().map(|part| part.facts).collect();
+        let has_commits = self.options.product != Product::GoldenGate;
+        let arranged = arrange(&mut self.entries, &facts, |entry| {
+            let member = entry.member().filter(|member| has_commits || member.of.ends.is_some())?;
+            Some(released.as_ref()?.ranks.get(&member.of.id).copied())
+        });
+        let held = || arranged.held.iter().map(|&index| &self.entries[index as usize]);
+        let mut settled = Settled {
+            held: held().map(|entry| entry.origin).collect(),
+            held_changes: held().filter(|entry| entry.table.is_some()).count(),
+            held_since: held().filter_map(|entry| entry.time).min(),
+            rejected_of: vec![0; self.tables.len()],
+            ..Settled::default()
+        };
+        match released {
+            Some(Released { ranks, last, wait }) => {
+                let waiting = self.commits.iter().filter(|(_, commit)| !ranks.contains_key(&commit.id));
+                settled.held.extend(waiting.map(|(origin, _)| *origin));
+                settled.transactions = ranks.into_iter().filter(|(_, rank)| *rank > 0).map(|(id, _)| id).collect();
+                settled.wait = wait.or(Some("their transactions have not ended, or the transaction topic is not read".to_owned()));
+                self.state.bookmark = last.or(self.state.bookmark.take());
+            }
+            // What is left of these transactions must not hold up the next import that waits for whole ones.
+            None if self.had_held_records() && self.options.product.has_order() => {
+                settled.transactions = self.transaction_ids().into_iter().map(str::to_owned).collect();
+            }
+            None => settled.wait = Some("a before image waits for its after image".to_owned()),
+        }
+        for index in arranged.due {
+            let entry = &self.entries[index as usize];
+            let outcome = match (entry.fault(), entry.table) {
+                (Some(fault), _) => Err(fault.clone()),
+                (None, Some(table)) => self.tables[table as usize].fold.apply(entry),
+                (None, None) => Ok(false),
+            };
+            match outcome {
+                Ok(is_new) => settled.applied.extend(is_new.then_some(index)),
+                // It is decoded again by the import that applies the rest of its record.
+                Err(_) if settled.held.contains(&entry.origin) => {}
+                Err(fault) => {
+                    match entry.table.or((!is_schema && !self.tables.is_empty()).then_some(0)) {
+                        Some(table) => settled.rejected_of[table as usize] += 1,
+                        None => settled.unreadable += 1,
+                    }
+                    settled.rejected.entry(entry.origin).or_insert(fault);
+                }
+            }
+        }
+        self.tables.iter_mut().for_each(|table| table.fold.finish());
+        Ok(settled)
+    }
+
+    fn release(&self, applied: &HashSet<String>, is_schema: bool) -> Result<Released> {
+        let marks_ends = self.options.product == Product::GoldenGate;
+        transactions::check_metadata(&self.entries, marks_ends)?;
+        if marks_ends {
+            return transactions::by_ends(&self.entries, applied, self.parts.len() == 1);
+        }
+        if let Some((origin, _)) = self.commits.iter().find(|(origin, _)| origin.part != self.commits[0].0.part) {
+            return Err(Error::new("the ends of transactions come through more than one partition, so their order is not known")
+                .detail(format!("One of them is in topic \"{}\".", self.parts[origin.part as usize].id.topic))
+                .hint("Read one source in each import, and give its transaction topic one partition."));
+        }
+        let only = self.tables.first().and_then(|table| table.target.state.source.as_ref()).filter(|_| !is_schema);
+        let is_read = |table: &str| self.options.takes(table) && only.is_none_or(|(name, _)| name == table);
+        Ok(transactions::by_commits(&self.entries, self.commits.iter().map(|(_, commit)| commit), applied, is_read))
+    }
+
+    fn check_rejects(&self, settled: &Settled) -> Result<()> {
+        let rejects = rejects(&self.settings);
+        let records = self.tallies.iter().map(|tally| tally.rows + tally.rejected).sum();
+        settled.rejected.iter().try_for_each(|(origin, fault)| self.admit(&rejects, *origin, fault, records))
+    }
+
+    pub fn admit(&self, rejects: &Rejects, origin: Origin, fault: &Fault, records: u64) -> Result<()> {
+        let id = &self.parts[origin.part as usize].id;
+        let is_skipped = rejects.skipped.ranges(&id.topic, id.partition).iter().any(|range| range.contains(&origin.offset));
+        if is_skipped { Ok(()) } else { rejects.admit(id, origin.offset, fault, records) }
+    }
+
+    /// Copies out the records that are held, and those that are rejected.
+    fn set_aside(&self, settled: &Settled) -> Result<(Arc<Spool>, Arc<Spool>)> {
+        let (held, rejected) = (Arc::<Spool>::default(), Arc::<Spool>::default());
+        let places: BTreeSet<u32> = settled.held.iter().chain(settled.rejected.keys()).map(|origin| origin.part).collect();
+        for place in places {
+            let part = &self.parts[place as usize];
+            let (mut held, mut rejected) = (held.writer(&part.id), rejected.writer(&part.id));
+            part.each_record(|record| {
+                let origin = Origin { part: place, offset: record.offset };
+                match settled.rejected.get(&origin) {
+                    Some(fault) => rejected.push(record, Reason { field: &fault.field(), error: &fault.error().fact }),
+                    None if settled.held.contains(&origin) => held.push(record, Reason::default()),
+                    None => Ok(()),
+                }
+            })?;
+            held.flush()?;
+            rejected.flush()?;
+        }
+        Ok((held, rejected))
+    }
+
+    fn advance_state(&mut self, settled: &Settled, now_ms: i64) {
+        let state = &mut self.state;
+        for (table, rejected) in self.tables.iter_mut().zip(&settled.rejected_of) {
+            table.target.state.rejected += rejected;
+            table.target.state.truncated_at = table.fold.truncated_at;
+            state.tables.insert(scope(&table.target.table.name), table.target.state.clone());
+        }
+        state.unreadable += settled.unreadable;
+        let mut applied = settled.applied.iter().map(|&index| &self.entries[index as usize]);
+        state.lacks_order |= applied.any(|entry| {
+            entry.order == Order::Unknown && (entry.operation != Operation::Snapshot || !self.options.product.has_order())
+        });
+        for topic in &self.plan.topics {
+            let (name, partitions) = (&topic.log.name, topic.log.partitions.len());
+            let is_read_through = !self.parts.iter().any(|part| part.id.topic == *name && part.facts.has_lag);
+            let earlier = state.topics.get(name).filter(|_| !is_read_through).map(|topic| topic.read_at_ms);
+            state.topics.insert(name.clone(), TopicState { partitions, read_at_ms: earlier.unwrap_or(now_ms) });
+        }
+    }
+}

@@ -1,0 +1,81 @@
+//! What a change stream keeps from one import to the next, in `_kafka.tables.changes`.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::cdc::change::Position;
+use crate::cdc::options::Mode;
+use crate::{Error, Result};
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct State {
+    pub format: String,
+    pub mode: Mode,
+    pub generation: u64,
+    /// By name, in lower case.
+    pub tables: BTreeMap<String, TableState>,
+    pub topics: BTreeMap<String, TopicState>,
+    /// Whether some change came without a position, so that only its partition put it in order.
+    pub lacks_order: bool,
+    /// The last row number that a history gave.
+    pub sequence: i64,
+    /// The last transaction that was applied.
+    pub bookmark: Option<String>,
+    /// Records that were rejected before their table was known.
+    pub unreadable: u64,
+    /// Whether the user went on past records that were lost.
+    pub has_gap: bool,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct TableState {
+    pub name: String,
+    /// The source table, and its database.
+    pub source: Option<(String, Option<String>)>,
+    /// Each column's name and type.
+    pub key: Vec<(String, String)>,
+    /// It was made from changes that lacked some of its columns.
+    pub is_incomplete: bool,
+    pub had_rows: bool,
+    pub rejected: u64,
+    pub positions: Option<Positions>,
+    pub truncated_at: Position,
+}
+
+/// A table in `_kafka` to which each import appends its keys' last positions. Since it is nearly in their order, a
+/// look-up skips all but its end, and changes that are all newer than `highest` need none.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Positions {
+    pub table: String,
+    pub highest: Position,
+    pub rows: u64,
+    /// How many rows it had when no key was in it twice.
+    pub distinct_rows: u64,
+}
+
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+pub struct TopicState {
+    pub partitions: usize,
+    /// When it was last read to its end, or else first read.
+    pub read_at_ms: i64,
+}
+
+impl State {
+    pub fn parse(json: Option<&str>) -> Result<Self> {
+        json.map_or_else(|| Ok(Self::default()), serde_json::from_str).map_err(|error| {
+            Error::new("the state of the change stream in _kafka.tables is damaged").detail(error.to_string())
+        })
+    }
+
+    pub fn to_json(&self) -> String {
+        serde_json::to_string(self).expect("the state is plain data")
+    }
+}
+
+pub fn scope(table: &str) -> String {
+    table.to_ascii_lowercase()
+}
+
+/// The scope of transactions' ids. No table has this name.
+pub const TRANSACTIONS: &str = "";

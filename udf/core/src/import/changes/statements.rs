@@ -1,0 +1,224 @@
+//! The DDL and DML that `kafka_apply` runs for a batch of changes.
+
+use std::sync::Arc;
+
+use super::catalog::with_rows;
+use super::lookup::id_sheet;
+use super::read::{Batch, Changed};
+use super::settle::Settled;
+use super::sheet::{Sheet, Sheets};
+use super::state::{Positions, scope};
+use super::{Run, history};
+use crate::Result;
+use crate::cdc::change::{Order, Position};
+use crate::cdc::fold::{Mixed, Row};
+use crate::cdc::options::Mode;
+use crate::cdc::store::RowRef;
+use crate::cdc::typed::Entry;
+use crate::format::ColumnBuilder;
+use crate::format::scalar::Scalar;
+use crate::sql::{fill, quote};
+use crate::types::{Column, ColumnType};
+
+impl Run {
+    pub(super) fn statements(&mut self, batch: &mut Batch, settled: &Settled) -> Result<String> {
+        let (kafka, is_ours, now) = (self.kafka_schema(), self.is_ours(), self.started.as_millisecond());
+        let (schema, name) = (quote::literal(self.owner.bookkeeping_schema()), quote::literal(&self.owner.name));
+        let mut sql = String::new();
+        if self.request.into.is_schema() && batch.settings.properties.flag("CREATE_TABLE") {
+            sql += &format!("CREATE SCHEMA IF NOT EXISTS {};\n", quote::qualified(&[&self.into.database, &self.into.schema]));
+        }
+        let replication = self.replication_mut()?;
+        for table in &replication.dropped_positions {
+            sql += &format!("DROP TABLE IF EXISTS {kafka}.{};\n", quote::identifier(table));
+        }
+
+        let mut writer = Writer { sql, sheets: &mut replication.sheets, kafka: &kafka, counted: Vec::new() };
+        let mut numbered: Vec<Vec<(i64, &Entry)>> = vec![Vec::new(); batch.tables.len()];
+        let applied = || settled.applied.iter().map(|&index| &batch.entries[index as usize]);
+        for entry in applied().filter(|_| batch.options.mode == Mode::History) {
+            batch.state.sequence += 1;
+            numbered[entry.table.unwrap_or_default() as usize].push((batch.state.sequence, entry));
+        }
+        for (table, numbered) in batch.tables.iter_mut().zip(numbered) {
+            writer.sql.extend(table.target.ddl.iter().map(|statement| format!("{statement};\n")));
+            match batch.options.mode {
+                Mode::Replica => writer.replace_rows(table)?,
+                Mode::History => writer.append_history(table, &numbered)?,
+            }
+        }
+
+        let ids = applied().filter_map(|entry| Some((entry.table, entry.id()?)));
+        let ids: Vec<_> = ids.chain(settled.transactions.iter().map(|id| (None, id.as_str()))).collect();
+        let (scopes, hours) = (batch.scopes(), batch.settings.properties.count("DUPLICATE_WINDOW_HOURS").unwrap_or(0));
+        let ids = writer.sheets.add(id_sheet(&scopes, &ids)?);
+        let expired = now.saturating_sub_unsigned(hours.saturating_mul(3_600_000)).max(0).to_string();
+        let values = [
+            ("kafka", &*kafka),
+            ("is_ours", &is_ours),
+            ("schema", &schema),
+            ("name", &name),
+            ("ids", &ids),
+            ("forgotten", &list(&replication.forgotten_scopes)),
+            ("now", &now.to_string()),
+            ("expired", &expired),
+        ];
+        writer.sql += &fill(include_str!("../../sql/changes/books.sql"), &values);
+        // A table that the user emptied and chose to go on without counts as empty from now on.
+        let others = replication.state.tables.keys().filter(|name| !scopes.contains(name));
+        let others = others.filter(|_| batch.settings.resume_from == crate::resume::ResumeFrom::Checkpoint);
+        let asked: Vec<_> = scopes.iter().chain(others).cloned().collect();
+        let unchanged = replication.existing.iter().map(|existing| &existing.table);
+        let tables = batch.tables.iter().map(|table| &table.target.table).chain(unchanged.filter(|table| asked[scopes.len()..].contains(&scope(&table.name))));
+        let sizes = format!("json_array({}, {}, json_array({}))", list(&asked), with_rows(tables), writer.counted.join(", "));
+        Ok(writer.sql + &format!("SET VARIABLE kafka_query = kafka_step('sizes', getvariable('kafka_run'), (SELECT {sizes}::VARCHAR));\n"))
+    }
+}
+
+fn list(texts: &[String]) -> String {
+    format!("[{}]", texts.iter().map(|text| quote::literal(text)).collect::<Vec<_>>().join(", "))
+}
+
+fn names(columns: &[Column]) -> String {
+    columns.iter().map(|column| quote::identifier(&column.name)).collect::<Vec<_>>().join(", ")
+}
+
+struct Writer<'a> {
+    sql: String,
+    sheets: &'a mut Sheets,
+    kafka: &'a str,
+    /// For each table of positions that is compacted, the SQL for its name and new size.
+    counted: Vec<String>,
+}
+
+impl Writer<'_> {
+    /// Deleting and inserting is faster in DuckDB than updating, and lets two rows swap a unique value.
+    fn replace_rows(&mut self, changed: &mut Changed) -> Result<()> {
+        let (table, columns, same_key) = (changed.target.table.sql_name(), names(&changed.columns), changed.same_key());
+        let (mut touched, mut whole, mut mixed, mut patched) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
+        for (number, key) in (0..).zip(&changed.fold.keys) {
+            match &key.row {
+                Row::Absent | Row::Stored => continue,
+                Row::Deleted => {}
+                Row::Whole(row) => whole.push(*row),
+                Row::Mixed(row) if row.cells.contains(&None) => patched.push(&**row),
+                Row::Mixed(row) => mixed.push(&**row),
+            }
+            touched.push(number);
+        }
+
+        if !patched.is_empty() {
+            let mut sheet = mixed_sheet(changed, &patched);
+            changed.add_keys(&mut sheet, patched.iter().map(|row| row.base));
+            let mut values = Vec::new();
+            for (place, column) in changed.columns.iter().enumerate() {
+                sheet.add(&format!("keeps{place}"), ColumnType::Boolean, &patched, |row| Some(Scalar::Bool(row.cells[place].is_none())))?;
+                values.push(format!("if(given.keeps{place}, stored.{}, given.c{place}) AS c{place}", quote::identifier(&column.name)));
+            }
+            let values = [("values", &*values.join(", ")), ("rows", &self.sheets.add(sheet)), ("table", &table), ("same_key", &same_key)];
+            self.sql += &fill(include_str!("../../sql/changes/patch.sql"), &values);
+        }
+        if changed.fold.counts.truncates > 0 {
+            self.truncate(changed);
+        }
+        if changed.target.table.exists && !touched.is_empty() {
+            let keys = self.sheets.add(changed.key_sheet(touched.into_iter()));
+            self.sql += &format!("DELETE FROM {table} AS stored USING {keys} AS given WHERE {same_key};\n");
+        }
+        let (mut sheet, whole) = (Sheet::default(), Arc::from(whole));
+        changed.columns.iter().enumerate().for_each(|(place, column)| sheet.pick(numbered(place, column), &changed.store, place, &whole));
+        for sheet in [sheet, mixed_sheet(changed, &mixed)].into_iter().filter(|sheet| !sheet.is_empty()) {
+            self.sql += &format!("INSERT INTO {table} ({columns}) FROM {};\n", self.sheets.add(sheet));
+        }
+        if !patched.is_empty() {
+            self.sql += &fill(include_str!("../../sql/changes/insert_patched.sql"), &[("table", &table), ("columns", &columns)]);
+        }
+
+        let keys = (0..).zip(&changed.fold.keys);
+        let positions = keys.flat_map(|(number, key)| key.new_positions().map(move |(position, is_snapshot)| (number, position, is_snapshot)));
+        let positions: Vec<_> = positions.collect();
+        self.keep_positions(changed, &positions)?;
+        self.compact_positions(changed);
+        Ok(())
+    }
+
+    fn truncate(&mut self, changed: &Changed) {
+        let (table, at) = (changed.target.table.sql_name(), changed.fold.truncated_at);
+        let positions = changed.target.state.positions.as_ref();
+        self.sql += &match positions.filter(|positions| changed.fold.spares_later_rows && positions.highest > at) {
+            Some(positions) => {
+                let [major, minor] = [at.major, at.minor].map(|number| quote::literal(&number.to_string()));
+                let (positions, same_key) = (self.name_of(positions), changed.same_key());
+                let values = [("table", &*table), ("positions", &positions), ("same_key", &same_key), ("major", &major), ("minor", &minor)];
+                fill(include_str!("../../sql/changes/truncate.sql"), &values)
+            }
+            None => format!("DELETE FROM {table};\n"),
+        };
+    }
+
+    fn append_history(&mut self, changed: &mut Changed, entries: &[(i64, &Entry)]) -> Result<()> {
+        if entries.is_empty() {
+            return Ok(());
+        }
+        let sheet = history::sheet(changed, entries)?;
+        let (table, columns) = (changed.target.table.sql_name(), names(&sheet.columns));
+        self.sql += &format!("INSERT INTO {table} ({columns}) FROM {};\n", self.sheets.add(sheet));
+        let placed = entries.iter().filter(|(_, entry)| entry.has_key() && matches!(entry.order, Order::Exact | Order::Snapshot));
+        let positions: Vec<_> = placed.map(|(_, entry)| (entry.key, entry.position, entry.order == Order::Snapshot)).collect();
+        self.keep_positions(changed, &positions)
+    }
+
+    fn name_of(&self, positions: &Positions) -> String {
+        format!("{}.{}", self.kafka, quote::identifier(&positions.table))
+    }
+
+    fn keep_positions(&mut self, changed: &mut Changed, positions: &[(u32, Position, bool)]) -> Result<()> {
+        const UHUGEINT: ColumnType = ColumnType::Integer { bytes: 16, signed: false };
+        fn push(column: &mut ColumnBuilder, number: u128) -> crate::format::fault::Decoded {
+            match i64::try_from(number) {
+                Ok(number) => column.push(Scalar::Int(number)),
+                Err(_) => column.push(Scalar::Number(itoa::Buffer::new().format(number).as_bytes())),
+            }
+        }
+        let Some(highest) = positions.iter().map(|(_, position, _)| *position).max() else { return Ok(()) };
+        let mut sheet = changed.key_sheet(positions.iter().map(|(key, ..)| *key));
+        sheet.add_with("major", UHUGEINT, positions, |column, (_, position, _)| push(column, position.major))?;
+        sheet.add_with("minor", UHUGEINT, positions, |column, (_, position, _)| push(column, position.minor))?;
+        sheet.add("is_snapshot", ColumnType::Boolean, positions, |&(.., is_snapshot)| Some(Scalar::Bool(is_snapshot)))?;
+        let rows = sheet.len() as u64;
+        let kept = changed.target.state.positions.get_or_insert_with(|| {
+            let table = format!("positions_{}", uuid::Uuid::new_v4().simple());
+            let columns: Vec<_> = sheet.columns.iter().map(Column::definition).collect();
+            self.sql += &format!("CREATE TABLE {}.{table} ({});\n", self.kafka, columns.join(", "));
+            Positions { table, distinct_rows: rows, ..Positions::default() }
+        });
+        (kept.highest, kept.rows) = (kept.highest.max(highest), kept.rows + rows);
+        let table = self.name_of(kept);
+        self.sql += &format!("INSERT INTO {table} FROM {};\n", self.sheets.add(sheet));
+        Ok(())
+    }
+
+    /// Only when the table has doubled, so that each change pays a fixed share.
+    fn compact_positions(&mut self, changed: &Changed) {
+        const SLACK: u64 = 10_000;
+        let Some(kept) = changed.target.state.positions.as_ref().filter(|kept| kept.rows > 2 * kept.distinct_rows + SLACK) else { return };
+        let positions = self.name_of(kept);
+        self.sql += &fill(include_str!("../../sql/changes/compact.sql"), &[("positions", &positions), ("key", &changed.key_names())]);
+        let name = quote::literal(&scope(&changed.target.table.name));
+        self.counted.push(format!("json_array({name}, (SELECT count(*) FROM {positions}))"));
+    }
+}
+
+/// Sheets name their columns by place, so that no name of the user's can clash with their own.
+fn numbered(place: usize, column: &Column) -> Column {
+    Column::new(format!("c{place}"), column.ty.clone())
+}
+
+fn mixed_sheet(changed: &Changed, rows: &[&Mixed]) -> Sheet {
+    let mut sheet = Sheet::default();
+    for (place, column) in changed.columns.iter().enumerate() {
+        let cells = rows.iter().map(|row| row.cells[place].unwrap_or(RowRef::NULL)).collect();
+        sheet.pick(numbered(place, column), &changed.store, place, &cells);
+    }
+    sheet
+}

@@ -1,0 +1,51 @@
+//! What may have happened to a topic that harms a replica, though no offset shows it.
+
+use super::state::State;
+use crate::plan::{Plan, Resets, TopicPlan};
+use crate::properties::Settings;
+use crate::resume::OnLoss;
+use crate::source::Source;
+use crate::{Error, Result};
+
+/// Refuses such a topic, or notes that the user has chosen to go on.
+pub fn check(plan: &mut Plan, state: &mut State, source: &dyn Source, settings: &Settings, resets: &Resets, now_ms: i64) -> Result<()> {
+    for topic in &mut plan.topics {
+        let (name, partitions) = (topic.log.name.clone(), topic.log.partitions.len());
+        let Some(last) = state.topics.get(&name).copied() else { continue };
+        let is_reset = resets.contains_key(&name);
+        if state.lacks_order && last.partitions != partitions && !is_reset {
+            return Err(Error::new(format!("topic \"{name}\" had {} partitions, and now has {partitions}", last.partitions))
+                .detail("Its changes have no order but that of their partitions, and a key may now be in two of them.")
+                .hint(
+                    "Import the source again through a new topic. To accept the risk, run PRAGMA kafka_reset with the \
+                     present offsets as START_AT.",
+                ));
+        }
+        let Some(retention) = missed_tombstones(topic, source, now_ms - last.read_at_ms)? else { continue };
+        let fact = format!(
+            "it is compacted, and was left unread for {} ms, longer than its delete.retention.ms of {retention}, so \
+             deletes may be gone",
+            now_ms - last.read_at_ms
+        );
+        if settings.on_loss == OnLoss::Stop && !is_reset {
+            return Err(Error::new(format!("records may have been lost in topic \"{name}\": {fact}")).hint(
+                "Empty the table to import it afresh, or run once with AUTO_OFFSET_RESET = 'earliest' to keep rows \
+                 that the source may have deleted.",
+            ));
+        }
+        state.has_gap = true;
+        state.topics.remove(&name);
+        topic.partitions[0].notes.push(format!("topic \"{name}\": {fact}"));
+    }
+    Ok(())
+}
+
+/// The retention of tombstones, if unread ones could have outlived it.
+fn missed_tombstones(topic: &TopicPlan, source: &dyn Source, unread_ms: i64) -> Result<Option<i64>> {
+    let setting = |name| source.topic_setting(&topic.log.name, name);
+    let has_unread = topic.partitions.iter().any(|partition| !partition.offsets.is_empty());
+    if !has_unread || !setting("cleanup.policy")?.is_some_and(|policy| policy.contains("compact")) {
+        return Ok(None);
+    }
+    Ok(setting("delete.retention.ms")?.and_then(|ms| ms.parse().ok()).filter(|&retention| unread_ms > retention))
+}
