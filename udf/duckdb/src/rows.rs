@@ -62,8 +62,7 @@ impl TableFunctionCallbacks for RowsFunction {
         result: BindFunctionHandle<'_>,
     ) -> duckdb_neo::Result<Self::BindData> {
         guarded_access(context, || {
-                    let argument =
-                        |index: usize| text(context, arguments[index].value.as_ref()).map(Option::unwrap_or_default);
+            let argument = |index: usize| text(context, arguments[index].value.as_ref()).map(Option::unwrap_or_default);
             let (columns, open): (_, Self::BindData) = match self {
                 &Self::Listing(listing) => {
                     let properties = arguments::properties(context, &arguments)?;

@@ -1,5 +1,6 @@
 //! `kafka-import status`, and the file that it reads.
 
+pub mod changes;
 pub mod file;
 mod live;
 pub mod model;

@@ -2,8 +2,10 @@
 
 use jiff::Timestamp;
 use kafka_import_core::Error;
+use kafka_import_core::statement::TableName;
 use serde::{Deserialize, Serialize};
 
+use super::changes::Changes;
 use crate::jobs::last_import::LastImport;
 
 pub const VERSION: u64 = 1;
@@ -61,13 +63,19 @@ pub struct Table {
     pub note: Option<String>,
     /// Oldest first.
     pub history: Vec<Sample>,
+    /// Only for a change stream.
+    pub changes: Option<Changes>,
 }
 
 impl Table {
     pub fn name(&self) -> String {
-        let mut name = self.last_import.table_name();
-        name.parts.splice(..0, self.database.clone());
-        name.to_string()
+        self.name_beside(&self.last_import.name)
+    }
+
+    /// The full name of a table in the same schema.
+    pub fn name_beside(&self, name: &str) -> String {
+        let parts = self.database.iter().cloned().chain([self.last_import.schema.clone(), name.to_owned()]);
+        TableName { parts: parts.collect() }.to_string()
     }
 }
 

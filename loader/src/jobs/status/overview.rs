@@ -104,7 +104,10 @@ impl Overview {
         let mut problems: Vec<_> = failing_jobs.map(|line| format!("job {} is failing", line.job.name)).collect();
         for line in &self.tables {
             let failing = (line.state == State::Failing).then(|| "is failing".to_owned());
-            let found = failing.into_iter().chain(limits.iter().filter_map(|&limit| line.exceeds(limit)));
+            let diverged = line.table.changes.as_ref().filter(|changes| changes.has_diverged());
+            let diverged = diverged.map(|_| "has diverged from its source".to_owned());
+            let found =
+                failing.into_iter().chain(diverged).chain(limits.iter().filter_map(|&limit| line.exceeds(limit)));
             problems.extend(found.map(|problem| format!("table {} {problem}", line.name)));
         }
         if self.tables.is_empty() && !limits.is_empty() {

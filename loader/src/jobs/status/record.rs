@@ -8,6 +8,7 @@ use kafka_import_core::statement::{ImportTarget, Statement, StatementKind, Table
 use kafka_import_core::{Error, Result};
 use serde::Deserialize;
 
+use super::changes::Changes;
 use super::file::StatusFile;
 use super::model::{Failure, Sample, Status, Table};
 use crate::duckdb::Connection;
@@ -137,6 +138,7 @@ impl Attached {
             (table.database, table.last_import) = (database.clone(), import);
             if has_changed && has_history {
                 count_new_runs(connection, &self.name, &mut table)?;
+                table.changes = Changes::read(connection, &self.name, &table.last_import)?;
             }
             status.tables.push(table);
         }

@@ -44,7 +44,11 @@ fn push_other(column: &mut ColumnBuilder, value: &Value, is_declared: bool, opti
         }
         (Scalar::Text(_) | Scalar::Bytes(_), &ColumnType::Decimal { scale, .. }) if !is_declared => {
             let could_be_unscaled = match scalar {
-                Scalar::Text(text) => !text.is_empty() && logical::bytes(value.clone()).is_ok() && (is_bare_connect || text.parse::<f64>().is_err()),
+                Scalar::Text(text) => {
+                    !text.is_empty()
+                        && logical::bytes(value.clone()).is_ok()
+                        && (is_bare_connect || text.parse::<f64>().is_err())
+                }
                 _ => true,
             };
             match options.decimals_are_unscaled {
@@ -59,7 +63,9 @@ fn push_other(column: &mut ColumnBuilder, value: &Value, is_declared: bool, opti
                 _ => column.push(scalar),
             }
         }
-        (Scalar::Text(_), ColumnType::Blob) if is_bare_connect => column.push(Scalar::Bytes(&logical::bytes(value.clone())?)),
+        (Scalar::Text(_), ColumnType::Blob) if is_bare_connect => {
+            column.push(Scalar::Bytes(&logical::bytes(value.clone())?))
+        }
         // A JSON column of the source may hold any document, also a number.
         (Scalar::Text(text), ColumnType::Json) if options.product == Product::Debezium && json::parse(text).is_ok() => {
             column.push_written(|out| scalar.write_text(out))
@@ -93,7 +99,12 @@ fn push_time(column: &mut ColumnBuilder, value: &Value, scalar: Scalar, options:
     column.push(Scalar::Instant { seconds: instant.as_second(), nanos: instant.subsec_nanosecond() })
 }
 
-fn epoch_number<'a>(column: &ColumnBuilder, value: &Value, number: Scalar<'a>, options: &Options) -> Decoded<Scalar<'a>> {
+fn epoch_number<'a>(
+    column: &ColumnBuilder,
+    value: &Value,
+    number: Scalar<'a>,
+    options: &Options,
+) -> Decoded<Scalar<'a>> {
     let own_unit = options.epoch_units.iter().find(|(name, _)| name.eq_ignore_ascii_case(column.name()));
     let unit = own_unit.map(|(_, unit)| *unit).or((options.product == Product::Dbvisit).then_some(TimeUnit::Milli));
     match (value.integer(), unit, column.ty()) {

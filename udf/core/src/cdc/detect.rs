@@ -47,7 +47,8 @@ fn product(value: &Value) -> Option<&'static str> {
 /// Its formats that are neither JSON nor registered Avro.
 fn goldengate(bytes: &[u8]) -> Option<Found> {
     let is_code = |code: &[u8]| matches!(code, b"I" | b"U" | b"D" | b"T");
-    let is_avro = |bytes| leading_strings(bytes).is_ok_and(|[table, code]| table.contains('.') && is_code(code.as_bytes()));
+    let is_avro =
+        |bytes| leading_strings(bytes).is_ok_and(|[table, code]| table.contains('.') && is_code(code.as_bytes()));
     let delimited = |delimiter: u8| {
         let fields: Vec<_> = bytes.splitn(4, |byte| *byte == delimiter).collect();
         matches!(fields[..], [code, table, [_, _, _, _, b'-', ..], _] if is_code(code) && table.contains(&b'.'))
@@ -55,9 +56,12 @@ fn goldengate(bytes: &[u8]) -> Option<Found> {
     let mut found = vec![("CDC_FORMAT", "goldengate")];
     if is_avro(bytes) || unwrap(bytes).is_ok_and(|wrapped| is_avro(wrapped.payload)) {
         found.push(("GOLDENGATE_FORMAT", "avro_op"));
-    } else if let Some((_, name)) = [(1, "\\x01"), (b'|', "|"), (b',', ","), (b'\t', "\\t")].into_iter().find(|(byte, _)| delimited(*byte)) {
+    } else if let Some((_, name)) =
+        [(1, "\\x01"), (b'|', "|"), (b',', ","), (b'\t', "\\t")].into_iter().find(|(byte, _)| delimited(*byte))
+    {
         found.extend([("GOLDENGATE_FORMAT", "delimitedtext"), ("FIELD_DELIMITER", name)]);
-    } else if !bytes.trim_ascii_start().starts_with(b"<") || memchr::memmem::find(bytes, b"<operation table=").is_none() {
+    } else if !bytes.trim_ascii_start().starts_with(b"<") || memchr::memmem::find(bytes, b"<operation table=").is_none()
+    {
         return None;
     }
     Some(found)

@@ -2,6 +2,8 @@
 
 use std::collections::{HashMap, HashSet};
 
+use serde::{Deserialize, Serialize};
+
 use super::change::{Operation, Order, Position};
 use super::options::Mode;
 use super::store::{RowRef, Store};
@@ -30,13 +32,23 @@ pub fn number_keys(entries: &mut [&mut Entry], store: &Store, key: &[usize]) -> 
     rows
 }
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Counts {
     pub inserts: u64,
     pub updates: u64,
     pub deletes: u64,
     pub duplicates: u64,
     pub truncates: u64,
+}
+
+impl std::ops::AddAssign for Counts {
+    fn add_assign(&mut self, more: Self) {
+        self.inserts += more.inserts;
+        self.updates += more.updates;
+        self.deletes += more.deletes;
+        self.duplicates += more.duplicates;
+        self.truncates += more.truncates;
+    }
 }
 
 #[derive(Debug, Clone, Default)]
@@ -110,7 +122,8 @@ impl Fold {
     /// The keys whose rows the outcome of `entry` depends on.
     pub fn rows_needed(&self, entry: &Entry) -> impl Iterator<Item = u32> + use<> {
         let moves_row = entry.operation == Operation::Delete && entry.other_key.is_some();
-        let is_needed = self.mode == Mode::Replica && (self.counts_by_existence || moves_row || !entry.unsent().is_empty());
+        let is_needed =
+            self.mode == Mode::Replica && (self.counts_by_existence || moves_row || !entry.unsent().is_empty());
         [Some(entry.key), entry.other_key].into_iter().flatten().filter(move |_| is_needed)
     }
 
@@ -152,13 +165,15 @@ impl Fold {
             return false;
         }
         self.truncated_at = self.truncated_at.max(entry.position);
-        self.spares_later_rows = entry.order != Order::Unknown && (self.counts.truncates == 0 || self.spares_later_rows);
+        self.spares_later_rows =
+            entry.order != Order::Unknown && (self.counts.truncates == 0 || self.spares_later_rows);
         self.counts.truncates += 1;
         true
     }
 
     fn record(&mut self, entry: &Entry) -> bool {
-        if matches!(entry.order, Order::Exact | Order::Snapshot) && !self.positions.insert((entry.key, entry.position)) {
+        if matches!(entry.order, Order::Exact | Order::Snapshot) && !self.positions.insert((entry.key, entry.position))
+        {
             return false;
         }
         self.count(entry.operation);

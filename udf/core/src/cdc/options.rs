@@ -229,7 +229,8 @@ fn pattern(properties: &Properties, property: &str) -> Result<Option<Regex>> {
 
 fn zone(name: &str) -> Result<TimeZone> {
     let fixed = || {
-        let nanos = crate::format::parse_iso(&format!("1970-01-01T00:00:00{name}")).filter(|_| name.starts_with(['+', '-']))?;
+        let nanos =
+            crate::format::parse_iso(&format!("1970-01-01T00:00:00{name}")).filter(|_| name.starts_with(['+', '-']))?;
         Offset::from_seconds((-nanos / 1_000_000_000) as i32).ok().map(TimeZone::fixed)
     };
     let named = || if same(name, "UTC") { Some(TimeZone::UTC) } else { TimeZone::get(name).ok() };

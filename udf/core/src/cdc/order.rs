@@ -11,6 +11,8 @@ pub struct PartFacts {
     /// Records from here on are read for the first time; earlier ones were held.
     pub first_new_offset: i64,
     pub has_lag: bool,
+    /// Changes past it wait for another partition to catch up.
+    pub horizon: Option<Position>,
 }
 
 #[derive(Debug, Default)]
@@ -34,6 +36,7 @@ pub fn arrange(entries: &mut [Entry], parts: &[PartFacts], rank: impl Fn(&Entry)
         for entry in part {
             let index = place;
             place += 1;
+            is_holding |= parts[entry.origin.part as usize].horizon.is_some_and(|horizon| entry.position > horizon);
             let is_unread = entry.table.is_none() && entry.member().is_none();
             let own_rank = rank(entry).unwrap_or((!is_holding || is_unread).then_some(last_rank));
             let Some(own_rank) = own_rank.filter(|_| !waiting.contains(&index)) else {

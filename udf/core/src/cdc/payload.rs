@@ -79,7 +79,9 @@ impl Payloads {
                 let sign = -i64::from(bytes[0] >> 7);
                 Ok(Value::Scalar(Scalar::Int(bytes.iter().fold(sign, |number, &byte| number << 8 | i64::from(byte)))))
             }
-            Kind::Integer(width) => Err(Fault::new(format!("it has {} bytes where the format has {width}", bytes.len()))),
+            Kind::Integer(width) => {
+                Err(Fault::new(format!("it has {} bytes where the format has {width}", bytes.len())))
+            }
             Kind::Uuid => (uuid::Uuid::from_slice(bytes).or_else(|_| uuid::Uuid::try_parse_ascii(bytes)))
                 .map(|uuid| Value::Scalar(Scalar::Uuid(uuid.into_bytes())))
                 .map_err(|_| Fault::new("it is not a UUID")),

@@ -25,6 +25,8 @@ pub struct SourceTable {
     pub key: Vec<String>,
     /// Whether some change had every column.
     pub is_whole: bool,
+    /// Whether some value came without a schema.
+    pub is_inferred: bool,
 }
 
 impl Survey {
@@ -71,7 +73,10 @@ impl SourceTable {
         for (place, field) in image.0.iter().enumerate() {
             match field.declared.filter(|ty| **ty != ColumnType::Unknown) {
                 Some(ty) => self.add_column(place, &field.name, ty),
-                None => self.add_column(place, &field.name, &field.value.describe()),
+                None => {
+                    self.is_inferred |= field.declared.is_none();
+                    self.add_column(place, &field.name, &field.value.describe());
+                }
             }
         }
     }
@@ -96,5 +101,6 @@ impl SourceTable {
             self.key = other.key;
         }
         self.is_whole |= other.is_whole;
+        self.is_inferred |= other.is_inferred;
     }
 }

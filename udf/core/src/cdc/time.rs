@@ -12,7 +12,9 @@ use crate::format::scalar::EPOCH;
 /// Rewrites GoldenGate's `2024-03-01:10:15:00` and Db2's `2024-03-01-10.15.00.000000` as ISO 8601.
 pub fn tidied(text: &str) -> Cow<'_, str> {
     match text.as_bytes() {
-        [_, _, _, _, b'-', _, _, b'-', _, _, b':' | b'-', _, _, b':' | b'.', _, _, b':' | b'.', ..] if text.is_ascii() => {
+        [_, _, _, _, b'-', _, _, b'-', _, _, b':' | b'-', _, _, b':' | b'.', _, _, b':' | b'.', ..]
+            if text.is_ascii() =>
+        {
             format!("{} {}:{}:{}", &text[..10], &text[11..13], &text[14..16], &text[17..]).into()
         }
         _ => text.into(),

@@ -48,7 +48,9 @@ impl Released {
 pub fn check_metadata(entries: &[Entry], needs_ends: bool) -> Result<()> {
     let lacks = |entry: &&Entry| {
         let is_streamed = entry.operation != Operation::Snapshot && (!needs_ends || entry.order != Order::Unknown);
-        entry.table.is_some() && is_streamed && entry.member().is_none_or(|member| needs_ends && member.of.ends.is_none())
+        entry.table.is_some()
+            && is_streamed
+            && entry.member().is_none_or(|member| needs_ends && member.of.ends.is_none())
     };
     let Some(entry) = entries.iter().find(lacks) else { return Ok(()) };
     Err(Error::new(format!(
@@ -91,8 +93,13 @@ pub fn by_commits<'a>(
     released
 }
 
-/// For sources that mark each transaction's first and last change.
-pub fn by_ends(entries: &[Entry], applied: &HashSet<String>, is_one_partition: bool) -> Result<Released> {
+/// For sources that mark each transaction's first and last change. Past `horizon`, whole ones may be missing.
+pub fn by_ends(
+    entries: &[Entry],
+    applied: &HashSet<String>,
+    is_one_partition: bool,
+    horizon: Option<Position>,
+) -> Result<Released> {
     #[derive(Default)]
     struct Transaction<'a> {
         arrived: Arrived,
@@ -116,11 +123,14 @@ pub fn by_ends(entries: &[Entry], applied: &HashSet<String>, is_one_partition: b
     let mut transactions = Vec::from_iter(transactions);
     transactions.sort_by_key(|(id, transaction)| (transaction.latest, *id));
     let mut released = Released::after(applied);
-    for (id, Transaction { arrived, first, last, .. }) in transactions {
+    for (id, Transaction { arrived, first, last, latest }) in transactions {
         let lacks = match (first.map(|first| first.of.number), last.map(|last| last.of.number)) {
             (None, _) => "its first change",
             (_, None) => "its last change",
-            (Some(Some(first)), Some(Some(last))) if arrived.numbers.len() as u64 <= last.saturating_sub(first) => "some changes",
+            (Some(Some(first)), Some(Some(last))) if arrived.numbers.len() as u64 <= last.saturating_sub(first) => {
+                "some changes"
+            }
+            _ if horizon.is_some_and(|horizon| latest > horizon) => "what precedes it in another partition",
             _ => {
                 released.add(id);
                 continue;

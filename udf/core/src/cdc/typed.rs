@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 
 use super::cell;
 use super::change::{Change, Membership, Operation, Order, Position};
-use super::options::{Mode, Options};
+use super::options::{Mode, Options, Product};
 use super::store::{RowRef, Store};
 use super::value::{Fields, Value};
 use crate::format::fault::{Decoded, Fault, excerpt};
@@ -75,7 +75,11 @@ pub struct Member {
 
 impl Entry {
     pub fn bad(origin: Origin, fault: Fault) -> Self {
-        Self { origin, details: Some(Box::new(Details { fault: Some(fault), ..Details::default() })), ..Self::default() }
+        Self {
+            origin,
+            details: Some(Box::new(Details { fault: Some(fault), ..Details::default() })),
+            ..Self::default()
+        }
     }
 
     pub fn details_mut(&mut self) -> &mut Details {
@@ -135,7 +139,13 @@ impl<'a> Typist<'a> {
         Self { typing, fillers: HashMap::new(), last_source: None, findings: Findings::default() }
     }
 
-    pub fn entry(&mut self, origin: Origin, id: &PartitionId, record: &Record, mut change: Change) -> Result<Option<Entry>> {
+    pub fn entry(
+        &mut self,
+        origin: Origin,
+        id: &PartitionId,
+        record: &Record,
+        mut change: Change,
+    ) -> Result<Option<Entry>> {
         let table = self.route(&change);
         let mut entry = Entry {
             origin,
@@ -162,9 +172,14 @@ impl<'a> Typist<'a> {
         }
         if change.operation != Operation::Truncate {
             let typing = self.typing;
-            let filler = self.fillers.entry(table).or_insert_with(|| Filler::new(&typing.layouts[table as usize], typing));
+            let filler =
+                self.fillers.entry(table).or_insert_with(|| Filler::new(&typing.layouts[table as usize], typing));
             filler.make_room()?;
-            if let Err(fault) = filler.fill(&mut entry, &change, [Scalar::Text(&id.topic), Scalar::Int(id.partition.into()), Scalar::Int(origin.offset)]) {
+            if let Err(fault) = filler.fill(
+                &mut entry,
+                &change,
+                [Scalar::Text(&id.topic), Scalar::Int(id.partition.into()), Scalar::Int(origin.offset)],
+            ) {
                 entry.details_mut().fault = Some(fault.under("value"));
             }
         }
@@ -173,9 +188,14 @@ impl<'a> Typist<'a> {
 
     fn route(&mut self, change: &Change) -> Option<u32> {
         match &self.last_source {
-            Some((name, database, table)) if **name == *change.table && database.as_deref() == change.database.as_deref() => *table,
+            Some((name, database, table))
+                if **name == *change.table && database.as_deref() == change.database.as_deref() =>
+            {
+                *table
+            }
             _ => {
-                let (table, database) = ((self.typing.route)(&change.table), change.database.as_deref().map(str::to_owned));
+                let (table, database) =
+                    ((self.typing.route)(&change.table), change.database.as_deref().map(str::to_owned));
                 self.findings.sources.extend(table.map(|table| (table, change.table.to_string(), database.clone())));
                 self.last_source = Some((change.table.as_ref().into(), database, table));
                 table
@@ -215,9 +235,14 @@ impl<'a> Filler<'a> {
         Self {
             layout,
             options: typing.options,
-            builders: columns().map(|(_, column)| ColumnBuilder::new(&column.name, &column.ty, &typing.times)).collect(),
+            builders: columns()
+                .map(|(_, column)| ColumnBuilder::new(&column.name, &column.ty, &typing.times))
+                .collect(),
             next: RowRef { batch: lock(&layout.store).reserve(), row: 0 },
-            places: columns().filter(is_data).map(|(place, column)| (column.name.to_ascii_lowercase(), place)).collect(),
+            places: columns()
+                .filter(is_data)
+                .map(|(place, column)| (column.name.to_ascii_lowercase(), place))
+                .collect(),
             recent: Vec::new(),
             bookkept: columns().filter_map(|(place, column)| Some((place, Bookkept::named(&column.name)?))).collect(),
             new_fields: BTreeSet::new(),
@@ -264,7 +289,8 @@ impl<'a> Filler<'a> {
         if let (Operation::Update, Some(before)) = (change.operation, &change.before) {
             let old = |(place, &new): (usize, &Given<'_>)| self.find(before, place).is_some_and(|old| old.0 != new.0);
             if keeps_history || key.iter().enumerate().any(old) {
-                let old_key: Vec<_> = (0..key.len()).map(|place| self.find(before, place).unwrap_or(key[place])).collect();
+                let old_key: Vec<_> =
+                    (0..key.len()).map(|place| self.find(before, place).unwrap_or(key[place])).collect();
                 entry.other_row = Some(self.row(|filler| {
                     filler.push_key(&old_key)?;
                     if keeps_history { filler.push_image(before, false, false).map(drop) } else { Ok(()) }
@@ -299,16 +325,28 @@ impl<'a> Filler<'a> {
     fn key<'v>(&self, change: &'v Change<'v>, image: Option<&'v Fields<'v>>) -> Decoded<Vec<Given<'v>>> {
         let record_key = match (&change.key, &self.layout.key[..]) {
             (_, []) => {
-                return Err(Fault::new(format!("the change has no usable key: none is known for {}", self.layout.name))
-                    .hint("Name it in KEY_COLUMNS, or give the table a primary key."));
+                return Err(Fault::new(format!(
+                    "the change has no usable key: none is known for {}",
+                    self.layout.name
+                ))
+                .hint("Name it in KEY_COLUMNS, or give the table a primary key."));
             }
             (Value::Object(key), _) => Some(key),
-            // A tombstone has nothing else, so it must decide for the other records too.
-            (key, [_]) if key.is_given() && !self.options.product.has_order() => return Ok(vec![(key, false)]),
+            (key, [_]) if key.is_given() && !self.options.product.has_order() => {
+                return self.check_agrees(image, 0, key).map(|()| vec![(key, false)]);
+            }
             _ => None,
         };
         let value = |place| {
-            let found = [image, change.before.as_ref(), record_key].into_iter().flatten().find_map(|image| self.find(image, place));
+            if let (Product::Upsert, Some(given)) =
+                (self.options.product, record_key.and_then(|key| self.find(key, place)))
+            {
+                return self.check_agrees(image, place, given.0).map(|()| given);
+            }
+            let found = [image, change.before.as_ref(), record_key]
+                .into_iter()
+                .flatten()
+                .find_map(|image| self.find(image, place));
             found.ok_or_else(|| {
                 let name = &self.layout.columns[self.layout.key[place]].name;
                 Fault::new(format!("the change has no usable key: \"{name}\" is null or was not sent"))
@@ -316,6 +354,21 @@ impl<'a> Filler<'a> {
             })
         };
         (0..self.layout.key.len()).map(value).collect()
+    }
+
+    /// A tombstone has only the record's key, so that must be the row's key in the other records too.
+    fn check_agrees(&self, image: Option<&Fields>, key_place: usize, of_record: &Value) -> Decoded {
+        let in_value = image.and_then(|image| self.find(image, key_place)?.0.clone().into_text());
+        match in_value.zip(of_record.clone().into_text()) {
+            Some((in_value, in_key)) if in_value != in_key => Err(Fault::new(format!(
+                "it is \"{}\", and the record's key says \"{}\"",
+                excerpt(&in_value),
+                excerpt(&in_key)
+            ))
+            .hint("Check RECORD_KEY_FORMAT, or give the record's key a column of its own in KEY_COLUMNS.")
+            .in_field(&self.layout.columns[self.layout.key[key_place]].name)),
+            _ => Ok(()),
+        }
     }
 
     fn push_key(&mut self, key: &[Given]) -> Decoded {
@@ -342,7 +395,8 @@ impl<'a> Filler<'a> {
                 }
                 return Err(Fault::new(format!("it has two fields for column \"{}\"", column.name())));
             }
-            cell::push(column, &field.value, field.declared.is_some(), self.options).map_err(|fault| fault.in_field(&field.name))?;
+            cell::push(column, &field.value, field.declared.is_some(), self.options)
+                .map_err(|fault| fault.in_field(&field.name))?;
             if matches!(field.value, Value::Unsent) {
                 mark(place);
             }
@@ -353,7 +407,8 @@ impl<'a> Filler<'a> {
         for (place, (column, builder)) in self.layout.columns.iter().zip(&self.builders).enumerate() {
             let is_null = || (builder.rows() == row || builder.last_is_null()) && unsent.get(place) != Some(&true);
             if checks_nulls && !column.nullable && is_null() {
-                return Err(Fault::new(format!("column \"{}\" is NOT NULL, and the change has no value", column.name)).in_field(&column.name));
+                return Err(Fault::new(format!("column \"{}\" is NOT NULL, and the change has no value", column.name))
+                    .in_field(&column.name));
             }
         }
         Ok(unsent)

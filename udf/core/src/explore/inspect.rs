@@ -89,7 +89,13 @@ fn fill_for_changes(properties: Properties, rows: &mut Rows) -> Result<()> {
     let plain = cdc::options::without_own(properties.clone()).without(&["TABLE_NAME", "CREATE_TABLE", "ON_NEW_FIELD"]);
     let raw = Properties::parse([("RECORD_VALUE_FORMAT", "bytes")])?.over(plain.without(&["VALUE_SCHEMA_FILE"]));
     let preview = format!("FROM kafka_import({}) LIMIT 5", sql::arguments(&raw).join(", "));
-    rows.push(&[Cell::Null, format.into(), (&preview).into(), "-- The import makes the tables.".into(), (&import).into()])
+    rows.push(&[
+        Cell::Null,
+        format.into(),
+        (&preview).into(),
+        "-- The import makes the tables.".into(),
+        (&import).into(),
+    ])
 }
 
 /// Of the first topic that has a value.

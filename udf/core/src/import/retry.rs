@@ -32,16 +32,16 @@ struct Rejected {
 pub(super) fn stored_record(row: &str) -> Result<(PartitionId, OwnedRecord)> {
     let row: Rejected = serde_json::from_str(row)
         .map_err(|error| Error::new("a record in schema _kafka is damaged").detail(error.to_string()))?;
-        let bytes = |text: String| BASE64_STANDARD.decode(text).map_err(|_| out_of_order());
-        let optional = |text: Option<String>| text.map(bytes).transpose();
-        let headers = row.headers.into_iter().flatten().map(|(name, value)| Ok((bytes(name)?, optional(value)?)));
-        let record = OwnedRecord {
-            offset: row.offset,
-            timestamp: row.timestamp,
-            key: optional(row.key)?,
-            value: optional(row.value)?,
-            headers: headers.collect::<Result<_>>()?,
-        };
+    let bytes = |text: String| BASE64_STANDARD.decode(text).map_err(|_| out_of_order());
+    let optional = |text: Option<String>| text.map(bytes).transpose();
+    let headers = row.headers.into_iter().flatten().map(|(name, value)| Ok((bytes(name)?, optional(value)?)));
+    let record = OwnedRecord {
+        offset: row.offset,
+        timestamp: row.timestamp,
+        key: optional(row.key)?,
+        value: optional(row.value)?,
+        headers: headers.collect::<Result<_>>()?,
+    };
     Ok((PartitionId { topic: row.topic, topic_id: row.topic_id, partition: row.partition }, record))
 }
 

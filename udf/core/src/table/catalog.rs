@@ -110,10 +110,11 @@ impl Catalog {
     pub fn schema_for(&self, name: &TableName, creates: bool) -> Result<Table> {
         let (database, schema) = (self.bookkeeping_database(name), &name.parts[name.parts.len() - 2]);
         let found = self.schemas.iter().find(|(db, known)| same(db, database) && same(known, schema)).cloned();
-        let (database, schema) = found.or_else(|| creates.then(|| (database.to_owned(), schema.clone()))).ok_or_else(|| {
-            Error::new(format!("there is no schema \"{schema}\" in database \"{database}\""))
-                .hint("Create it first, or add CREATE_TABLE = 'true' to the import.")
-        })?;
+        let (database, schema) =
+            found.or_else(|| creates.then(|| (database.to_owned(), schema.clone()))).ok_or_else(|| {
+                Error::new(format!("there is no schema \"{schema}\" in database \"{database}\""))
+                    .hint("Create it first, or add CREATE_TABLE = 'true' to the import.")
+            })?;
         let name = EVERY_TABLE.to_owned();
         Ok(Table { database, schema, name, is_temporary: false, exists: false, columns: Vec::new() })
     }

@@ -98,7 +98,8 @@ fn table_name(source: &Fields) -> String {
 
 fn place(change: &mut Change, source: &Fields, wants_text: bool) {
     let number = |name| source.get(name).integer::<u64>().map(u128::from);
-    let hex = |name| u128::from_str_radix(&source.get(name).text()?.replace(':', ""), 16).ok().filter(|lsn| lsn >> 96 == 0);
+    let hex =
+        |name| u128::from_str_radix(&source.get(name).text()?.replace(':', ""), 16).ok().filter(|lsn| lsn >> 96 == 0);
     let binlog = || {
         let file: u32 = source.get("file").text()?.rsplit('.').next()?.parse().ok()?;
         Some((u128::from(file) << 64 | number("pos")?, number("row").unwrap_or(0)))
@@ -136,7 +137,9 @@ fn is_placeholder(value: &Value, placeholder: &[u8]) -> bool {
         }
         Value::Bytes(bytes) => **bytes == *placeholder,
         Value::List(items) => match &items[..] {
-            [item] => is_placeholder(item, placeholder) || item.text().is_some_and(|text| is_uuid_of(text, placeholder)),
+            [item] => {
+                is_placeholder(item, placeholder) || item.text().is_some_and(|text| is_uuid_of(text, placeholder))
+            }
             _ => items.iter().map(Value::integer).eq(placeholder.iter().map(|&byte| Some(i64::from(byte as i8)))),
         },
         Value::Object(Fields(entries)) => {

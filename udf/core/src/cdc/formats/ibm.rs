@@ -9,8 +9,8 @@ use crate::format::fault::Decoded;
 
 /// The journal control fields, less their prefix. They are not the table's columns.
 const JOURNAL_FIELDS: [&str; 15] = [
-    "ENTTYP", "CCID", "TIMSTAMP", "CNTRRN", "CODE", "JOB", "JOBNO", "JOBUSER", "JOURNAL", "LIBRARY", "MEMBER", "OBJECT",
-    "PROGRAM", "SEQNO", "USER",
+    "ENTTYP", "CCID", "TIMSTAMP", "CNTRRN", "CODE", "JOB", "JOBNO", "JOBUSER", "JOURNAL", "LIBRARY", "MEMBER",
+    "OBJECT", "PROGRAM", "SEQNO", "USER",
 ];
 
 pub fn read<'a>(table: &'a str, mut key: Value<'a>, mut value: Value<'a>, options: &Options) -> Decoded<Message<'a>> {

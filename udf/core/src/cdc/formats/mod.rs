@@ -125,7 +125,8 @@ impl Reader<'_> {
         };
         let mut message = message.map_err(|fault| fault.under("value"))?;
         if let Some(null) = &options.null_text {
-            let images = message.changes.iter_mut().flat_map(|change| change.before.iter_mut().chain(&mut change.after));
+            let images =
+                message.changes.iter_mut().flat_map(|change| change.before.iter_mut().chain(&mut change.after));
             let values = images.flat_map(|image| image.values_mut());
             values.filter(|value| value.text() == Some(null)).for_each(|value| *value = Value::Null);
         }

@@ -174,7 +174,9 @@ fn column_type(writer: &WriterSchema, node: NodeId, logicals: &HashMap<NodeId, L
     match (logicals.get(&node), &writer[node]) {
         (Some(logical), _) => logical.column_type(),
         (_, Node::Array(item)) if depth < DEEPEST => ColumnType::list(inner(*item)),
-        (_, Node::Union(branches)) if branches.len() == 2 && branches.iter().any(|&at| matches!(writer[at], Node::Null)) => {
+        (_, Node::Union(branches))
+            if branches.len() == 2 && branches.iter().any(|&at| matches!(writer[at], Node::Null)) =>
+        {
             inner(branches[0]).merge(inner(branches[1]))
         }
         _ => describe::describe(writer, node, "", &mut Default::default()),

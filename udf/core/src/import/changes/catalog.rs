@@ -39,16 +39,26 @@ pub fn with_rows<'a>(tables: impl Iterator<Item = &'a Table>) -> String {
 
 impl Run {
     pub(super) fn tables_query(&self) -> String {
-        let [database, schema, name] = [&self.into.database, &self.into.schema, &self.into.name].map(|name| quote::literal(name));
-        fill(include_str!("../../sql/changes/tables.sql"), &[("database", &database), ("schema", &schema), ("name", &name)])
+        let [database, schema, name] =
+            [&self.into.database, &self.into.schema, &self.into.name].map(|name| quote::literal(name));
+        fill(
+            include_str!("../../sql/changes/tables.sql"),
+            &[("database", &database), ("schema", &schema), ("name", &name)],
+        )
     }
 
     pub(super) fn take_tables(&mut self, answer: &str, read_type: ReadType) -> Result<String> {
-        let entries: Vec<Entry> = serde_json::from_str(answer).map_err(|error| out_of_order().detail(error.to_string()))?;
+        let entries: Vec<Entry> =
+            serde_json::from_str(answer).map_err(|error| out_of_order().detail(error.to_string()))?;
         let existing = entries.into_iter().map(|entry| {
             let table = self.into.beside(&entry.name, Some(entry.columns));
             let columns = table.filled(self.request.column_list.as_deref(), read_type);
-            Existing { table, columns, primary_key: entry.primary_key.unwrap_or_default(), referenced_by: entry.referenced_by }
+            Existing {
+                table,
+                columns,
+                primary_key: entry.primary_key.unwrap_or_default(),
+                referenced_by: entry.referenced_by,
+            }
         });
         let (existing, state): (Vec<_>, _) = (existing.collect(), State::parse(self.stored.changes.as_deref())?);
         let is_ours = |table: &&Table| !self.request.into.is_schema() || state.tables.contains_key(&scope(&table.name));
@@ -63,10 +73,12 @@ impl Run {
         let with_rows: Vec<Option<String>> = serde_json::from_str(answer).map_err(|_| out_of_order())?;
         let with_rows: Vec<String> = with_rows.into_iter().flatten().collect();
         let settings = self.settings()?;
-        let (follows_checkpoint, is_reset) = (settings.resume_from == ResumeFrom::Checkpoint, !self.stored.resets.is_empty());
+        let (follows_checkpoint, is_reset) =
+            (settings.resume_from == ResumeFrom::Checkpoint, !self.stored.resets.is_empty());
         let was_plain = self.stored.changes.is_none() && self.stored.had_rows;
         let replication = self.replication.as_mut().ok_or_else(out_of_order)?;
-        let emptied = replication.state.tables.iter().filter(|(name, table)| table.had_rows && !with_rows.contains(name));
+        let emptied =
+            replication.state.tables.iter().filter(|(name, table)| table.had_rows && !with_rows.contains(name));
         let emptied: Vec<String> = emptied.map(|(name, _)| name.clone()).filter(|_| !follows_checkpoint).collect();
 
         let starts_again = with_rows.is_empty() && !follows_checkpoint && (was_plain || !emptied.is_empty());
@@ -93,8 +105,11 @@ impl Run {
         }
         let generation = settings.properties.count("SOURCE_GENERATION").unwrap_or(0);
         if generation < state.generation {
-            return Err(Error::new(format!("SOURCE_GENERATION is {generation}, and an earlier import had {}", state.generation))
-                .hint("Keep the higher number in the statement from now on."));
+            return Err(Error::new(format!(
+                "SOURCE_GENERATION is {generation}, and an earlier import had {}",
+                state.generation
+            ))
+            .hint("Keep the higher number in the statement from now on."));
         } else if generation > state.generation {
             replication.forget_positions(|_| true);
         }
@@ -105,7 +120,10 @@ impl Run {
         if self.stored.changes.is_none() || starts_again {
             return Ok("SELECT '' AS record WHERE false".to_owned());
         }
-        Ok(fill(include_str!("../../sql/changes/held.sql"), &[("kafka", &self.kafka_schema()), ("is_ours", &self.is_ours())]))
+        Ok(fill(
+            include_str!("../../sql/changes/held.sql"),
+            &[("kafka", &self.kafka_schema()), ("is_ours", &self.is_ours())],
+        ))
     }
 }
 
@@ -114,9 +132,10 @@ impl Replication {
     fn forget_positions(&mut self, is_meant: impl Fn(&str) -> bool) {
         for (name, table) in self.state.tables.iter_mut().filter(|(name, _)| is_meant(name)) {
             self.dropped_positions.extend(table.positions.take().map(|positions| positions.table));
-            (table.truncated_at, table.source) = Default::default();
+            (table.truncated_at, table.source, table.marks) = Default::default();
             self.forgotten_scopes.push(name.clone());
         }
+        self.state.topics.values_mut().for_each(|topic| topic.positions.clear());
         self.forgotten_scopes.push(TRANSACTIONS.to_owned());
     }
 }

@@ -37,13 +37,16 @@ fn before_of(columns: &[Column], name: &str) -> Option<usize> {
 
 /// What a table gets for some columns of the source.
 pub fn with_own_columns(table: &Table, data: Vec<Column>) -> Result<Vec<Column>> {
-    let before: Vec<_> = data.iter().map(|column| Column::new(format!("{BEFORE}{}", column.name), column.ty.clone())).collect();
+    let before: Vec<_> =
+        data.iter().map(|column| Column::new(format!("{BEFORE}{}", column.name), column.ty.clone())).collect();
     let own = own_columns().into_iter().filter(|_| !table.exists);
     let columns: Vec<_> = own.chain(data).chain(before).collect();
     let mut names: HashSet<_> = table.column_names().map(str::to_ascii_lowercase).collect();
     match columns.iter().find(|column| !names.insert(column.name.to_ascii_lowercase())) {
-        Some(column) => Err(Error::new(format!("the history in {} would have two columns \"{}\"", table.shown(), column.name))
-            .hint("Create the table yourself, without the source's column of that name.")),
+        Some(column) => {
+            Err(Error::new(format!("the history in {} would have two columns \"{}\"", table.shown(), column.name))
+                .hint("Create the table yourself, without the source's column of that name."))
+        }
         None => Ok(columns),
     }
 }
@@ -71,7 +74,9 @@ pub fn sheet(changed: &Changed, entries: &[(i64, &Entry)]) -> Result<Sheet> {
         _ => entry.other_row,
     });
     let mut sheet = Sheet::default();
-    for Column { name, ty, .. } in own_columns().into_iter().filter(|own| find(&changed.target.columns, &own.name).is_some()) {
+    for Column { name, ty, .. } in
+        own_columns().into_iter().filter(|own| find(&changed.target.columns, &own.name).is_some())
+    {
         if name == "cdc_unsent" {
             sheet.add_with(&name, ty, entries, |list, (_, entry)| {
                 let mut unsent = changed.columns.iter().zip(entry.unsent()).filter(|(_, is_unsent)| **is_unsent);
@@ -90,7 +95,9 @@ pub fn sheet(changed: &Changed, entries: &[(i64, &Entry)]) -> Result<Sheet> {
     }
     for column in &changed.target.columns {
         let (place, rows) = match (find(&changed.columns, &column.name), before_of(&changed.columns, &column.name)) {
-            (Some(place), _) if changed.key.contains(&place) || Bookkept::named(&column.name).is_some() => (place, &any),
+            (Some(place), _) if changed.key.contains(&place) || Bookkept::named(&column.name).is_some() => {
+                (place, &any)
+            }
             (Some(place), _) => (place, &after),
             (None, Some(place)) => (place, &before),
             (None, None) => continue,

@@ -45,7 +45,9 @@ impl Changed {
 
     /// Joins the table, as `stored`, with a sheet of keys, as `given`.
     pub fn same_key(&self) -> String {
-        let same = |(number, &place): (usize, &usize)| format!("stored.{} = given.k{number}", quote::identifier(&self.columns[place].name));
+        let same = |(number, &place): (usize, &usize)| {
+            format!("stored.{} = given.k{number}", quote::identifier(&self.columns[place].name))
+        };
         self.key.iter().enumerate().map(same).collect::<Vec<_>>().join(" AND ")
     }
 
@@ -68,11 +70,19 @@ impl Run {
             let place = place.to_string();
             if let (Some(positions), Some(lowest)) = (&table.target.state.positions, wanted.lowest) {
                 let positions = format!("{kafka}.{}", quote::identifier(&positions.table));
-                let (keys, lowest) = (table.numbered_keys(wanted.positions, sheets)?, quote::literal(&lowest.major.to_string()));
-                let values = [("place", &*place), ("keys", &keys), ("positions", &positions), ("key", &table.key_names()), ("lowest", &lowest)];
+                let (keys, lowest) =
+                    (table.numbered_keys(wanted.positions, sheets)?, quote::literal(&lowest.major.to_string()));
+                let values = [
+                    ("place", &*place),
+                    ("keys", &keys),
+                    ("positions", &positions),
+                    ("key", &table.key_names()),
+                    ("lowest", &lowest),
+                ];
                 selects.push(fill(include_str!("../../sql/changes/known_positions.sql"), &values));
             }
-            let has_key = |&place: &usize| table.target.table.column_names().any(|name| name == table.columns[place].name);
+            let has_key =
+                |&place: &usize| table.target.table.column_names().any(|name| name == table.columns[place].name);
             if !wanted.rows.is_empty() && table.key.iter().all(has_key) {
                 let (keys, name) = (table.numbered_keys(wanted.rows, sheets)?, table.target.table.sql_name());
                 let values = [("place", &*place), ("keys", &keys), ("table", &name), ("same_key", &table.same_key())];
@@ -81,11 +91,14 @@ impl Run {
         }
 
         let scopes = batch.scopes();
-        let is_kept = |table: Option<u32>| !replication.forgotten_scopes.iter().any(|name| name == scope_of(&scopes, table));
+        let is_kept =
+            |table: Option<u32>| !replication.forgotten_scopes.iter().any(|name| name == scope_of(&scopes, table));
         let ids: Vec<_> = batch.ids().into_iter().filter(|(table, _)| has_books && is_kept(*table)).collect();
         if !ids.is_empty() {
             let mut sheet = id_sheet(&scopes, &ids)?;
-            sheet.add("number", ColumnType::BIGINT, &Vec::from_iter(0..ids.len() as i64), |&number| Some(Scalar::Int(number)))?;
+            sheet.add("number", ColumnType::BIGINT, &Vec::from_iter(0..ids.len() as i64), |&number| {
+                Some(Scalar::Int(number))
+            })?;
             let values = [("ids", &*sheets.add(sheet)), ("kafka", &kafka), ("is_ours", &is_ours)];
             selects.push(fill(include_str!("../../sql/changes/known_ids.sql"), &values));
         }
@@ -100,7 +113,9 @@ fn scope_of(scopes: &[String], table: Option<u32>) -> &str {
 
 pub fn id_sheet(scopes: &[String], ids: &[(Option<u32>, &str)]) -> Result<Sheet> {
     let mut sheet = Sheet::default();
-    sheet.add_with("scope", ColumnType::Text, ids, |column, (table, _)| column.push(Scalar::Text(scope_of(scopes, *table))))?;
+    sheet.add_with("scope", ColumnType::Text, ids, |column, (table, _)| {
+        column.push(Scalar::Text(scope_of(scopes, *table)))
+    })?;
     sheet.add("id", ColumnType::Text, ids, |(_, id)| Some(Scalar::Text(id)))?;
     Ok(sheet)
 }
@@ -149,7 +164,8 @@ impl Batch {
         let mut transactions = HashSet::new();
         let mut take = |line: &str| {
             let mut words = line.split(' ');
-            let (kind, place, number) = (words.next()?, words.next()?.parse::<usize>().ok()?, words.next()?.parse::<u32>().ok()?);
+            let (kind, place, number) =
+                (words.next()?, words.next()?.parse::<usize>().ok()?, words.next()?.parse::<u32>().ok()?);
             if kind == "id" {
                 match self.asked.0.get(number as usize)? {
                     (Some(table), id) => self.tables[*table as usize].fold.know_id(id),

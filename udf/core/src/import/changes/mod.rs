@@ -7,6 +7,7 @@
 mod catalog;
 mod history;
 mod lookup;
+mod progress;
 mod read;
 mod rehearsal;
 mod report;

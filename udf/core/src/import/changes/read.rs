@@ -93,7 +93,7 @@ impl Run {
         planner.targets(Survey::default())?;
         let source = source::connect(&settings.broker)?;
         let mut plan = self.plan(&*source, &settings)?;
-        topics::check(&mut plan, &mut planner.state, &*source, &settings, &self.stored.resets, self.started.as_millisecond())?;
+        topics::check(&mut plan, &mut planner.state, &*source, &settings, &self.stored, self.started.as_millisecond())?;
         // After the plan, so that the schema topic has every schema that the planned records need.
         let stream = stream::open(&settings, Some(&*source))?;
         let mut work = plain_work(&settings, &source, &plan, true);
@@ -122,11 +122,12 @@ fn parts(plan: &Plan, tallies: &[Tally], held: Vec<(PartitionId, OwnedRecord)>, 
             is_alone: topic.log.partitions.len() == 1,
             first_new_offset: job.offsets.start,
             has_lag: tally.next_offset < partition.log.high_watermark,
+            horizon: None,
         };
         Part { id: job.id, held, spool: spool.clone(), facts }
     });
     let mut parts: Vec<_> = planned.collect();
-    let facts = PartFacts { is_alone: false, first_new_offset: i64::MAX, has_lag: true };
+    let facts = PartFacts { is_alone: false, first_new_offset: i64::MAX, has_lag: true, horizon: None };
     parts.extend(held_of.into_iter().map(|(id, held)| Part { id, held, spool: spool.clone(), facts }));
     parts
 }
@@ -145,7 +146,8 @@ fn in_parallel<W, T: Send, F: Send>(
     let taken = AtomicUsize::new(0);
     let shares = side_by_side(&vec![(); threads], |()| {
         let mut worker = start();
-        let places = std::iter::repeat_with(|| taken.fetch_add(1, Ordering::Relaxed)).take_while(|&place| place < parts.len());
+        let places =
+            std::iter::repeat_with(|| taken.fetch_add(1, Ordering::Relaxed)).take_while(|&place| place < parts.len());
         let results = places.map(|place| Ok((place, read(&mut worker, place as u32, &parts[place])?)));
         Ok((results.collect::<Result<Vec<_>>>()?, finish(worker)?))
     });
@@ -178,19 +180,31 @@ fn survey(planner: &Planner, stream: &Stream, parts: &[Part]) -> Result<Survey> 
 
 type Decoded = (Vec<Entry>, Vec<(Origin, Commit)>);
 
-fn decode(planner: &Planner, stream: &Stream, parts: &[Part], targets: &[Target], layouts: &[Layout]) -> Result<Shared<Decoded, Findings>> {
+fn decode(
+    planner: &Planner,
+    stream: &Stream,
+    parts: &[Part],
+    targets: &[Target],
+    layouts: &[Layout],
+) -> Result<Shared<Decoded, Findings>> {
     let options = &planner.options;
     let route = |source: &str| {
         let wanted = scope(planner.name_for(source)?);
         targets.binary_search_by_key(&wanted, |target| scope(&target.table.name)).ok().map(|place| place as u32)
     };
-    let keeps_transactions = options.whole_transactions || options.mode == Mode::History || parts.iter().any(|part| !part.held.is_empty());
-    let typing = Typing { options, times: Arc::new(planner.settings.times.clone()), layouts, route: &route, keeps_transactions };
+    let keeps_transactions =
+        options.whole_transactions || options.mode == Mode::History || planner.state.held.for_transactions;
+    let typing =
+        Typing { options, times: Arc::new(planner.settings.times.clone()), layouts, route: &route, keeps_transactions };
     let read = |(reader, typist): &mut (crate::cdc::formats::Reader, Typist), place, part: &Part| {
         let (mut entries, mut commits) = (Vec::new(), Vec::new());
         each_record(part, &planner.settings, |record, is_skipped| {
             let origin = Origin { part: place, offset: record.offset };
-            let message = if is_skipped { Err(Fault::new("it was listed in SKIP_OFFSETS")) } else { reader.read(&part.id.topic, record) };
+            let message = if is_skipped {
+                Err(Fault::new("it was listed in SKIP_OFFSETS"))
+            } else {
+                reader.read(&part.id.topic, record)
+            };
             match message {
                 Ok(message) => {
                     commits.extend(message.commit.filter(|_| keeps_transactions).map(|commit| (origin, commit)));
@@ -203,8 +217,13 @@ fn decode(planner: &Planner, stream: &Stream, parts: &[Part], targets: &[Target]
             }
             Ok(())
         })?;
-        let is_lone_truncate = |entry: &&mut Entry| entry.operation == Operation::Truncate && entry.order == Order::Unknown;
-        for entry in entries.iter_mut().filter(|_| !part.facts.is_alone && options.mode == Mode::Replica).filter(is_lone_truncate) {
+        let is_lone_truncate =
+            |entry: &&mut Entry| entry.operation == Operation::Truncate && entry.order == Order::Unknown;
+        for entry in entries
+            .iter_mut()
+            .filter(|_| !part.facts.is_alone && options.mode == Mode::Replica)
+            .filter(is_lone_truncate)
+        {
             let fault = Fault::new("a truncate without a position cannot be put in order with other partitions");
             entry.details_mut().fault = Some(fault.under("value"));
         }
@@ -246,13 +265,10 @@ impl Batch {
 
     /// Decodes a sample that was put into `spool`.
     pub fn of_sample(planner: Planner, stream: &Stream, spool: &Arc<Spool>) -> Result<Self> {
-        let facts = PartFacts { is_alone: true, first_new_offset: 0, has_lag: true };
-        let parts = spool.partitions().into_iter().map(|(id, _)| Part { id, held: Vec::new(), spool: spool.clone(), facts });
+        let facts = PartFacts { is_alone: true, first_new_offset: 0, has_lag: true, horizon: None };
+        let parts =
+            spool.partitions().into_iter().map(|(id, _)| Part { id, held: Vec::new(), spool: spool.clone(), facts });
         Self::read(planner, stream, Plan::default(), Vec::new(), parts.collect())
-    }
-
-    pub fn had_held_records(&self) -> bool {
-        self.parts.iter().any(|part| !part.held.is_empty())
     }
 }
 
@@ -271,7 +287,13 @@ fn take_findings(planner: &Planner, targets: &mut [Target], findings: Vec<Findin
                 Some(database) if known.0 == source.0 => format!("{} in database {}", excerpt(name), excerpt(database)),
                 _ => excerpt(name),
             };
-            return Err(Error::new(format!("{} would get the changes of both {} and {}", target.table.shown(), shown(known), shown(&source))).hint(
+            return Err(Error::new(format!(
+                "{} would get the changes of both {} and {}",
+                target.table.shown(),
+                shown(known),
+                shown(&source)
+            ))
+            .hint(
                 "Choose one with SOURCE_TABLES, or give each its own table with IMPORT INTO SCHEMA and RENAME_TABLES. \
                  If the source table was renamed, raise SOURCE_GENERATION.",
             ));
@@ -282,10 +304,15 @@ fn take_findings(planner: &Planner, targets: &mut [Target], findings: Vec<Findin
         let names = fields.iter().take(10).map(|(_, name)| name.as_str()).collect::<Vec<_>>().join(", ");
         match planner.settings.on_new_field {
             OnNewField::Fail => {
-                return Err(Error::new(format!("the changes to {} have a new field, {names}, and ON_NEW_FIELD is 'fail'", target.table.shown()))
-                    .hint("Add a column for it, or use ON_NEW_FIELD = 'add' or 'warn'."));
+                return Err(Error::new(format!(
+                    "the changes to {} have a new field, {names}, and ON_NEW_FIELD is 'fail'",
+                    target.table.shown()
+                ))
+                .hint("Add a column for it, or use ON_NEW_FIELD = 'add' or 'warn'."));
             }
-            OnNewField::Warn => target.notes.push(format!("new fields without a column were left out: {names} (see ON_NEW_FIELD)")),
+            OnNewField::Warn => {
+                target.notes.push(format!("new fields without a column were left out: {names} (see ON_NEW_FIELD)"))
+            }
             OnNewField::Add => {}
         }
     }

@@ -32,7 +32,13 @@ impl Run {
                 line.notes.extend((line.counts.truncates > 0).then(|| format!("the source truncated {}", state.name)));
             }
             if state.rejected > 0 {
-                line.notes.insert(0, format!("{} has diverged from its source, with {} of its changes rejected", state.name, state.rejected));
+                line.notes.insert(
+                    0,
+                    format!(
+                        "{} has diverged from its source, with {} of its changes rejected",
+                        state.name, state.rejected
+                    ),
+                );
             }
             report.push(line);
         }
@@ -45,7 +51,8 @@ impl Run {
         let sum = |count: fn(&Counts) -> u64| report.iter().map(|line| count(&line.counts)).sum::<u64>();
         let (inserts, updates) = (sum(|counts| counts.inserts), sum(|counts| counts.updates));
         let (deletes, duplicates) = (sum(|counts| counts.deletes), sum(|counts| counts.duplicates));
-        let mut for_runs = vec![format!("{inserts} inserts, {updates} updates, {deletes} deletes, {duplicates} duplicates")];
+        let mut for_runs =
+            vec![format!("{inserts} inserts, {updates} updates, {deletes} deletes, {duplicates} duplicates")];
         for_runs.extend(report.iter().flat_map(|line| line.notes.iter().cloned()));
         for note in lines.iter().flat_map(|line| &line.notes) {
             if !report[0].notes.contains(note) {
@@ -61,15 +68,22 @@ impl Run {
     fn stream_notes(&self, batch: &Batch, settled: &Settled) -> Vec<String> {
         let (state, mut notes) = (&batch.state, Vec::new());
         if state.unreadable > 0 {
-            notes.push(format!("any table may have diverged from its source, with {} of the records unreadable", state.unreadable));
+            notes.push(format!(
+                "any table may have diverged from its source, with {} of the records unreadable",
+                state.unreadable
+            ));
         }
         if state.has_gap {
-            notes.push("any table may have diverged from its source, since deletes may have been missed".to_owned());
+            notes.push("any table may have diverged from its source, since changes may have been missed".to_owned());
         }
         if let (false, Some(wait)) = (settled.held.is_empty(), &settled.wait) {
             let age = settled.held_since.map(|since| (self.started.as_second() - since / 1_000_000).max(0));
             let age = age.map(|seconds| format!(", the oldest {seconds} s old")).unwrap_or_default();
-            notes.push(format!("held back: {} changes in {} records{age}, since {wait}", settled.held_changes, settled.held.len()));
+            notes.push(format!(
+                "held back: {} changes in {} records{age}, since {wait}",
+                settled.held_changes,
+                settled.held.len()
+            ));
         }
         if let (true, Some(id)) = (batch.options.whole_transactions, &state.bookmark) {
             notes.push(format!("complete up to transaction {}", excerpt(id)));

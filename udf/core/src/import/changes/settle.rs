@@ -4,11 +4,11 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::sync::Arc;
 
 use super::read::Batch;
-use super::state::{TopicState, scope};
+use super::state::{Held, scope};
 use super::{Run, out_of_order};
 use crate::cdc::change::{Operation, Order};
-use crate::cdc::options::Product;
-use crate::cdc::order::arrange;
+use crate::cdc::options::{Mode, Product};
+use crate::cdc::order::{PartFacts, arrange};
 use crate::cdc::transactions::{self, Released};
 use crate::cdc::typed::Origin;
 use crate::format::fault::Fault;
@@ -44,7 +44,7 @@ impl Run {
         let (held, rejected) = batch.set_aside(&settled)?;
         let statements = self.statements(&mut batch, &settled)?;
 
-        let mut tallies = std::mem::take(&mut batch.tallies);
+        let mut tallies = batch.tallies.clone();
         for origin in settled.rejected.keys() {
             if let Some(tally) = tallies.get_mut(origin.part as usize) {
                 tally.rejected += 1;
@@ -59,7 +59,8 @@ impl Run {
         let (mut lines, checkpoints) = self.lines_and_checkpoints(&batch.plan, tallies);
         batch.advance_state(&settled, self.started.as_millisecond());
         let report = self.report(&batch, &settled, &mut lines);
-        let stored = Stored { checkpoints, changes: Some(batch.state.to_json()), field_map: None, ..self.stored.clone() };
+        let stored =
+            Stored { checkpoints, changes: Some(batch.state.to_json()), field_map: None, ..self.stored.clone() };
         self.keep_state(&batch.plan, Results { stored, lines, rejected });
         let replication = self.replication_mut()?;
         (replication.state, replication.statements) = (batch.state, Some(statements));
@@ -73,8 +74,11 @@ impl Run {
         let (asked, with_rows, positions): Sizes = serde_json::from_str(answer).map_err(|_| out_of_order())?;
         let state = &mut self.replication.as_mut().ok_or_else(out_of_order)?.state;
         for (name, table) in &mut state.tables {
-            table.had_rows = with_rows.iter().flatten().any(|known| known == name) || (table.had_rows && !asked.contains(name));
-            if let (Some(kept), Some(&(_, rows))) = (&mut table.positions, positions.iter().find(|(known, _)| known == name)) {
+            table.had_rows =
+                with_rows.iter().flatten().any(|known| known == name) || (table.had_rows && !asked.contains(name));
+            if let (Some(kept), Some(&(_, rows))) =
+                (&mut table.positions, positions.iter().find(|(known, _)| known == name))
+            {
                 (kept.rows, kept.distinct_rows) = (rows, rows);
             }
         }
@@ -87,7 +91,7 @@ impl Run {
 impl Batch {
     fn settle(&mut self, applied_before: &HashSet<String>, is_schema: bool) -> Result<Settled> {
         let released = self.options.whole_transactions.then(|| self.release(applied_before, is_schema)).transpose()?;
-        let facts: Vec<_> = self.parts.iter().map(|part| part.facts).collect();
+        let facts = self.part_facts();
         let has_commits = self.options.product != Product::GoldenGate;
         let arranged = arrange(&mut self.entries, &facts, |entry| {
             let member = entry.member().filter(|member| has_commits || member.of.ends.is_some())?;
@@ -106,19 +110,31 @@ impl Batch {
                 let waiting = self.commits.iter().filter(|(_, commit)| !ranks.contains_key(&commit.id));
                 settled.held.extend(waiting.map(|(origin, _)| *origin));
                 settled.transactions = ranks.into_iter().filter(|(_, rank)| *rank > 0).map(|(id, _)| id).collect();
-                settled.wait = wait.or(Some("their transactions have not ended, or the transaction topic is not read".to_owned()));
+                settled.wait =
+                    wait.or(Some("their transactions have not ended, or the transaction topic is not read".to_owned()));
                 self.state.bookmark = last.or(self.state.bookmark.take());
             }
             // What is left of these transactions must not hold up the next import that waits for whole ones.
-            None if self.had_held_records() && self.options.product.has_order() => {
+            None if self.state.held.for_transactions => {
                 settled.transactions = self.transaction_ids().into_iter().map(str::to_owned).collect();
             }
-            None => settled.wait = Some("a before image waits for its after image".to_owned()),
+            None => {}
         }
+        settled.wait.get_or_insert_with(|| match self.options.product {
+            Product::Ibm => "a before image waits for its after image".to_owned(),
+            _ => "another partition has earlier changes left to read".to_owned(),
+        });
+        let marks = self.marks();
         for index in arranged.due {
             let entry = &self.entries[index as usize];
             let outcome = match (entry.fault(), entry.table) {
                 (Some(fault), _) => Err(fault.clone()),
+                (None, Some(table))
+                    if marks.get(&(table, entry.origin.part)).is_some_and(|mark| mark.covers(entry)) =>
+                {
+                    self.tables[table as usize].fold.counts.duplicates += 1;
+                    Ok(false)
+                }
                 (None, Some(table)) => self.tables[table as usize].fold.apply(entry),
                 (None, None) => Ok(false),
             };
@@ -139,16 +155,30 @@ impl Batch {
         Ok(settled)
     }
 
+    fn part_facts(&self) -> Vec<PartFacts> {
+        let is_needed =
+            self.options.product.has_order() && self.options.mode == Mode::Replica && !self.options.whole_transactions;
+        let (mut horizons, partial) = (self.horizons(), self.topics_with_partial_changes());
+        horizons.retain(|topic, _| is_needed && partial.contains(topic));
+        self.parts
+            .iter()
+            .map(|part| PartFacts { horizon: horizons.get(&*part.id.topic).copied(), ..part.facts })
+            .collect()
+    }
+
     fn release(&self, applied: &HashSet<String>, is_schema: bool) -> Result<Released> {
         let marks_ends = self.options.product == Product::GoldenGate;
         transactions::check_metadata(&self.entries, marks_ends)?;
         if marks_ends {
-            return transactions::by_ends(&self.entries, applied, self.parts.len() == 1);
+            let horizon = self.horizons().into_values().min();
+            return transactions::by_ends(&self.entries, applied, self.parts.len() == 1, horizon);
         }
         if let Some((origin, _)) = self.commits.iter().find(|(origin, _)| origin.part != self.commits[0].0.part) {
-            return Err(Error::new("the ends of transactions come through more than one partition, so their order is not known")
-                .detail(format!("One of them is in topic \"{}\".", self.parts[origin.part as usize].id.topic))
-                .hint("Read one source in each import, and give its transaction topic one partition."));
+            return Err(Error::new(
+                "the ends of transactions come through more than one partition, so their order is not known",
+            )
+            .detail(format!("One of them is in topic \"{}\".", self.parts[origin.part as usize].id.topic))
+            .hint("Read one source in each import, and give its transaction topic one partition."));
         }
         let only = self.tables.first().and_then(|table| table.target.state.source.as_ref()).filter(|_| !is_schema);
         let is_read = |table: &str| self.options.takes(table) && only.is_none_or(|(name, _)| name == table);
@@ -163,14 +193,16 @@ impl Batch {
 
     pub fn admit(&self, rejects: &Rejects, origin: Origin, fault: &Fault, records: u64) -> Result<()> {
         let id = &self.parts[origin.part as usize].id;
-        let is_skipped = rejects.skipped.ranges(&id.topic, id.partition).iter().any(|range| range.contains(&origin.offset));
+        let is_skipped =
+            rejects.skipped.ranges(&id.topic, id.partition).iter().any(|range| range.contains(&origin.offset));
         if is_skipped { Ok(()) } else { rejects.admit(id, origin.offset, fault, records) }
     }
 
     /// Copies out the records that are held, and those that are rejected.
     fn set_aside(&self, settled: &Settled) -> Result<(Arc<Spool>, Arc<Spool>)> {
         let (held, rejected) = (Arc::<Spool>::default(), Arc::<Spool>::default());
-        let places: BTreeSet<u32> = settled.held.iter().chain(settled.rejected.keys()).map(|origin| origin.part).collect();
+        let places: BTreeSet<u32> =
+            settled.held.iter().chain(settled.rejected.keys()).map(|origin| origin.part).collect();
         for place in places {
             let part = &self.parts[place as usize];
             let (mut held, mut rejected) = (held.writer(&part.id), rejected.writer(&part.id));
@@ -189,22 +221,22 @@ impl Batch {
     }
 
     fn advance_state(&mut self, settled: &Settled, now_ms: i64) {
+        self.advance_marks(settled);
+        self.advance_topics(now_ms);
         let state = &mut self.state;
+        let for_transactions = self.options.whole_transactions && !settled.held.is_empty();
+        state.held = Held { changes: settled.held_changes, since: settled.held_since, for_transactions };
         for (table, rejected) in self.tables.iter_mut().zip(&settled.rejected_of) {
             table.target.state.rejected += rejected;
+            table.target.state.counts += table.fold.counts;
             table.target.state.truncated_at = table.fold.truncated_at;
             state.tables.insert(scope(&table.target.table.name), table.target.state.clone());
         }
         state.unreadable += settled.unreadable;
         let mut applied = settled.applied.iter().map(|&index| &self.entries[index as usize]);
         state.lacks_order |= applied.any(|entry| {
-            entry.order == Order::Unknown && (entry.operation != Operation::Snapshot || !self.options.product.has_order())
+            entry.order == Order::Unknown
+                && (entry.operation != Operation::Snapshot || !self.options.product.has_order())
         });
-        for topic in &self.plan.topics {
-            let (name, partitions) = (&topic.log.name, topic.log.partitions.len());
-            let is_read_through = !self.parts.iter().any(|part| part.id.topic == *name && part.facts.has_lag);
-            let earlier = state.topics.get(name).filter(|_| !is_read_through).map(|topic| topic.read_at_ms);
-            state.topics.insert(name.clone(), TopicState { partitions, read_at_ms: earlier.unwrap_or(now_ms) });
-        }
     }
 }

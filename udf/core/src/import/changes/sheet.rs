@@ -23,7 +23,11 @@ pub struct Sheet {
 }
 
 enum Cells {
-    Picked { store: Arc<Store>, column: usize, rows: Arc<[RowRef]> },
+    Picked {
+        store: Arc<Store>,
+        column: usize,
+        rows: Arc<[RowRef]>,
+    },
     /// An array for each batch.
     Own(Vec<ArrayData>),
 }
@@ -43,7 +47,13 @@ impl Sheet {
         self.rows = rows.len();
     }
 
-    pub(super) fn add<T>(&mut self, name: &str, ty: ColumnType, items: &[T], cell: impl for<'a> Fn(&'a T) -> Option<Scalar<'a>>) -> Result<()> {
+    pub(super) fn add<T>(
+        &mut self,
+        name: &str,
+        ty: ColumnType,
+        items: &[T],
+        cell: impl for<'a> Fn(&'a T) -> Option<Scalar<'a>>,
+    ) -> Result<()> {
         self.add_with(name, ty, items, |builder, item| match cell(item) {
             Some(value) => builder.push(value),
             None => {

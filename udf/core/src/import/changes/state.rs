@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use crate::cdc::change::Position;
+use crate::cdc::fold::Counts;
 use crate::cdc::options::Mode;
 use crate::{Error, Result};
 
@@ -26,6 +27,16 @@ pub struct State {
     pub unreadable: u64,
     /// Whether the user went on past records that were lost.
     pub has_gap: bool,
+    pub held: Held,
+}
+
+/// What the last import left waiting.
+#[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
+pub struct Held {
+    pub changes: usize,
+    /// The time of the oldest, in microseconds.
+    pub since: Option<i64>,
+    pub for_transactions: bool,
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -41,6 +52,17 @@ pub struct TableState {
     pub rejected: u64,
     pub positions: Option<Positions>,
     pub truncated_at: Position,
+    /// By partition.
+    pub marks: BTreeMap<String, Mark>,
+    /// Of all imports together.
+    pub counts: Counts,
+}
+
+/// The highest offset and time among the changes that had no position.
+#[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
+pub struct Mark {
+    pub offset: i64,
+    pub time: Option<i64>,
 }
 
 /// A table in `_kafka` to which each import appends its keys' last positions. Since it is nearly in their order, a
@@ -54,11 +76,14 @@ pub struct Positions {
     pub distinct_rows: u64,
 }
 
-#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct TopicState {
     pub partitions: usize,
     /// When it was last read to its end, or else first read.
     pub read_at_ms: i64,
+    /// The highest that each partition has brought.
+    pub positions: BTreeMap<i32, Position>,
+    pub has_partial_changes: bool,
 }
 
 impl State {

@@ -26,7 +26,10 @@ impl Run {
         let (schema, name) = (quote::literal(self.owner.bookkeeping_schema()), quote::literal(&self.owner.name));
         let mut sql = String::new();
         if self.request.into.is_schema() && batch.settings.properties.flag("CREATE_TABLE") {
-            sql += &format!("CREATE SCHEMA IF NOT EXISTS {};\n", quote::qualified(&[&self.into.database, &self.into.schema]));
+            sql += &format!(
+                "CREATE SCHEMA IF NOT EXISTS {};\n",
+                quote::qualified(&[&self.into.database, &self.into.schema])
+            );
         }
         let replication = self.replication_mut()?;
         for table in &replication.dropped_positions {
@@ -69,9 +72,17 @@ impl Run {
         let others = others.filter(|_| batch.settings.resume_from == crate::resume::ResumeFrom::Checkpoint);
         let asked: Vec<_> = scopes.iter().chain(others).cloned().collect();
         let unchanged = replication.existing.iter().map(|existing| &existing.table);
-        let tables = batch.tables.iter().map(|table| &table.target.table).chain(unchanged.filter(|table| asked[scopes.len()..].contains(&scope(&table.name))));
-        let sizes = format!("json_array({}, {}, json_array({}))", list(&asked), with_rows(tables), writer.counted.join(", "));
-        Ok(writer.sql + &format!("SET VARIABLE kafka_query = kafka_step('sizes', getvariable('kafka_run'), (SELECT {sizes}::VARCHAR));\n"))
+        let tables = batch
+            .tables
+            .iter()
+            .map(|table| &table.target.table)
+            .chain(unchanged.filter(|table| asked[scopes.len()..].contains(&scope(&table.name))));
+        let sizes =
+            format!("json_array({}, {}, json_array({}))", list(&asked), with_rows(tables), writer.counted.join(", "));
+        Ok(writer.sql
+            + &format!(
+                "SET VARIABLE kafka_query = kafka_step('sizes', getvariable('kafka_run'), (SELECT {sizes}::VARCHAR));\n"
+            ))
     }
 }
 
@@ -112,10 +123,20 @@ impl Writer<'_> {
             changed.add_keys(&mut sheet, patched.iter().map(|row| row.base));
             let mut values = Vec::new();
             for (place, column) in changed.columns.iter().enumerate() {
-                sheet.add(&format!("keeps{place}"), ColumnType::Boolean, &patched, |row| Some(Scalar::Bool(row.cells[place].is_none())))?;
-                values.push(format!("if(given.keeps{place}, stored.{}, given.c{place}) AS c{place}", quote::identifier(&column.name)));
+                sheet.add(&format!("keeps{place}"), ColumnType::Boolean, &patched, |row| {
+                    Some(Scalar::Bool(row.cells[place].is_none()))
+                })?;
+                values.push(format!(
+                    "if(given.keeps{place}, stored.{}, given.c{place}) AS c{place}",
+                    quote::identifier(&column.name)
+                ));
             }
-            let values = [("values", &*values.join(", ")), ("rows", &self.sheets.add(sheet)), ("table", &table), ("same_key", &same_key)];
+            let values = [
+                ("values", &*values.join(", ")),
+                ("rows", &self.sheets.add(sheet)),
+                ("table", &table),
+                ("same_key", &same_key),
+            ];
             self.sql += &fill(include_str!("../../sql/changes/patch.sql"), &values);
         }
         if changed.fold.counts.truncates > 0 {
@@ -126,16 +147,25 @@ impl Writer<'_> {
             self.sql += &format!("DELETE FROM {table} AS stored USING {keys} AS given WHERE {same_key};\n");
         }
         let (mut sheet, whole) = (Sheet::default(), Arc::from(whole));
-        changed.columns.iter().enumerate().for_each(|(place, column)| sheet.pick(numbered(place, column), &changed.store, place, &whole));
+        changed
+            .columns
+            .iter()
+            .enumerate()
+            .for_each(|(place, column)| sheet.pick(numbered(place, column), &changed.store, place, &whole));
         for sheet in [sheet, mixed_sheet(changed, &mixed)].into_iter().filter(|sheet| !sheet.is_empty()) {
             self.sql += &format!("INSERT INTO {table} ({columns}) FROM {};\n", self.sheets.add(sheet));
         }
         if !patched.is_empty() {
-            self.sql += &fill(include_str!("../../sql/changes/insert_patched.sql"), &[("table", &table), ("columns", &columns)]);
+            self.sql += &fill(
+                include_str!("../../sql/changes/insert_patched.sql"),
+                &[("table", &table), ("columns", &columns)],
+            );
         }
 
         let keys = (0..).zip(&changed.fold.keys);
-        let positions = keys.flat_map(|(number, key)| key.new_positions().map(move |(position, is_snapshot)| (number, position, is_snapshot)));
+        let positions = keys.flat_map(|(number, key)| {
+            key.new_positions().map(move |(position, is_snapshot)| (number, position, is_snapshot))
+        });
         let positions: Vec<_> = positions.collect();
         self.keep_positions(changed, &positions)?;
         self.compact_positions(changed);
@@ -149,7 +179,13 @@ impl Writer<'_> {
             Some(positions) => {
                 let [major, minor] = [at.major, at.minor].map(|number| quote::literal(&number.to_string()));
                 let (positions, same_key) = (self.name_of(positions), changed.same_key());
-                let values = [("table", &*table), ("positions", &positions), ("same_key", &same_key), ("major", &major), ("minor", &minor)];
+                let values = [
+                    ("table", &*table),
+                    ("positions", &positions),
+                    ("same_key", &same_key),
+                    ("major", &major),
+                    ("minor", &minor),
+                ];
                 fill(include_str!("../../sql/changes/truncate.sql"), &values)
             }
             None => format!("DELETE FROM {table};\n"),
@@ -163,8 +199,11 @@ impl Writer<'_> {
         let sheet = history::sheet(changed, entries)?;
         let (table, columns) = (changed.target.table.sql_name(), names(&sheet.columns));
         self.sql += &format!("INSERT INTO {table} ({columns}) FROM {};\n", self.sheets.add(sheet));
-        let placed = entries.iter().filter(|(_, entry)| entry.has_key() && matches!(entry.order, Order::Exact | Order::Snapshot));
-        let positions: Vec<_> = placed.map(|(_, entry)| (entry.key, entry.position, entry.order == Order::Snapshot)).collect();
+        let placed = entries
+            .iter()
+            .filter(|(_, entry)| entry.has_key() && matches!(entry.order, Order::Exact | Order::Snapshot));
+        let positions: Vec<_> =
+            placed.map(|(_, entry)| (entry.key, entry.position, entry.order == Order::Snapshot)).collect();
         self.keep_positions(changed, &positions)
     }
 
@@ -184,7 +223,8 @@ impl Writer<'_> {
         let mut sheet = changed.key_sheet(positions.iter().map(|(key, ..)| *key));
         sheet.add_with("major", UHUGEINT, positions, |column, (_, position, _)| push(column, position.major))?;
         sheet.add_with("minor", UHUGEINT, positions, |column, (_, position, _)| push(column, position.minor))?;
-        sheet.add("is_snapshot", ColumnType::Boolean, positions, |&(.., is_snapshot)| Some(Scalar::Bool(is_snapshot)))?;
+        sheet
+            .add("is_snapshot", ColumnType::Boolean, positions, |&(.., is_snapshot)| Some(Scalar::Bool(is_snapshot)))?;
         let rows = sheet.len() as u64;
         let kept = changed.target.state.positions.get_or_insert_with(|| {
             let table = format!("positions_{}", uuid::Uuid::new_v4().simple());
@@ -201,9 +241,16 @@ impl Writer<'_> {
     /// Only when the table has doubled, so that each change pays a fixed share.
     fn compact_positions(&mut self, changed: &Changed) {
         const SLACK: u64 = 10_000;
-        let Some(kept) = changed.target.state.positions.as_ref().filter(|kept| kept.rows > 2 * kept.distinct_rows + SLACK) else { return };
+        let Some(kept) =
+            changed.target.state.positions.as_ref().filter(|kept| kept.rows > 2 * kept.distinct_rows + SLACK)
+        else {
+            return;
+        };
         let positions = self.name_of(kept);
-        self.sql += &fill(include_str!("../../sql/changes/compact.sql"), &[("positions", &positions), ("key", &changed.key_names())]);
+        self.sql += &fill(
+            include_str!("../../sql/changes/compact.sql"),
+            &[("positions", &positions), ("key", &changed.key_names())],
+        );
         let name = quote::literal(&scope(&changed.target.table.name));
         self.counted.push(format!("json_array({name}, (SELECT count(*) FROM {positions}))"));
     }

@@ -20,9 +20,14 @@ pub fn check(settings: &Settings) -> Result<()> {
 pub fn open(settings: &Settings, source: Option<&dyn Source>) -> Result<Stream> {
     let properties = &settings.properties;
     if Options::new(properties)?.product != Product::GoldenGate {
-        properties.refuse(&["SCHEMA_TOPIC", "GOLDENGATE_FORMAT", "DELIMITED_COLUMNS"], "this CDC_FORMAT", "Leave it out.")?;
+        properties.refuse(
+            &["SCHEMA_TOPIC", "GOLDENGATE_FORMAT", "DELIMITED_COLUMNS"],
+            "this CDC_FORMAT",
+            "Leave it out.",
+        )?;
     }
-    let mut given = GivenSchemas { keys: files(properties, "KEY_SCHEMA_FILE")?, values: files(properties, "VALUE_SCHEMA_FILE")? };
+    let mut given =
+        GivenSchemas { keys: files(properties, "KEY_SCHEMA_FILE")?, values: files(properties, "VALUE_SCHEMA_FILE")? };
     if let (Some(topic), Some(source)) = (properties.given("SCHEMA_TOPIC"), source) {
         read_topic(source, settings, topic, &mut given.values)?;
     }
@@ -32,11 +37,15 @@ pub fn open(settings: &Settings, source: Option<&dyn Source>) -> Result<Stream> 
 /// A folder stands for its `.avsc` files.
 fn files(properties: &Properties, property: &str) -> Result<Vec<String>> {
     let mut texts = Vec::new();
-    for path in properties.given(property).into_iter().flat_map(|list| list.split(',')).map(|path| Path::new(path.trim())) {
+    for path in
+        properties.given(property).into_iter().flat_map(|list| list.split(',')).map(|path| Path::new(path.trim()))
+    {
         let unusable = |why: String| Error::new(format!("{property} '{}' cannot be used: {why}", path.display()));
         let mut paths = vec![path.to_owned()];
         if path.is_dir() {
-            let entries = path.read_dir().and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect::<Result<Vec<PathBuf>, _>>());
+            let entries = path
+                .read_dir()
+                .and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect::<Result<Vec<PathBuf>, _>>());
             paths = entries.map_err(|error| unusable(error.to_string()))?;
             paths.retain(|path| path.extension().is_some_and(|extension| extension == "avsc"));
             paths.sort();

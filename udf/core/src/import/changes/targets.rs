@@ -6,7 +6,7 @@ use std::sync::Mutex;
 use super::catalog::Existing;
 use super::history;
 use super::state::{State, TableState, scope};
-use crate::cdc::options::{Mode, Options};
+use crate::cdc::options::{Mode, Options, Product};
 use crate::cdc::store::Store;
 use crate::cdc::survey::{SourceTable, Survey, WHOLE_KEY};
 use crate::cdc::typed::Layout;
@@ -40,7 +40,9 @@ pub struct Planner {
 impl Planner {
     /// The name of the table for a source table, if that is wanted.
     pub fn name_for<'a>(&'a self, source: &'a str) -> Option<&'a str> {
-        self.options.takes(source).then(|| if self.is_schema { self.options.target_name(source) } else { &self.into.name })
+        self.options
+            .takes(source)
+            .then(|| if self.is_schema { self.options.target_name(source) } else { &self.into.name })
     }
 
     /// Whether the changes have to be looked through before their values can go into columns.
@@ -49,7 +51,10 @@ impl Planner {
         self.is_schema
             || self.settings.on_new_field == OnNewField::Add
             || state.is_incomplete
-            || self.existing.first().is_none_or(|existing| self.named_key(&self.into.name, Some(existing), &state).is_empty())
+            || self
+                .existing
+                .first()
+                .is_none_or(|existing| self.named_key(&self.into.name, Some(existing), &state).is_empty())
     }
 
     /// Sorted by their scopes.
@@ -60,7 +65,8 @@ impl Planner {
         }
         for (source, seen) in survey.0 {
             let Some(name) = self.name_for(&source) else { continue };
-            let known = sources.entry(scope(name)).or_insert_with(|| (name.to_owned(), source.clone(), SourceTable::default()));
+            let known =
+                sources.entry(scope(name)).or_insert_with(|| (name.to_owned(), source.clone(), SourceTable::default()));
             known.2.merge(seen);
         }
         let targets = sources.values().filter_map(|(name, source, seen)| self.target(name, source, seen).transpose());
@@ -78,16 +84,25 @@ impl Planner {
         let mut state = TableState { name: table.name.clone(), ..self.state_of(name) };
         let is_history = self.options.mode == Mode::History;
         if existing.is_none() && !self.settings.properties.flag("CREATE_TABLE") {
-            return Err(Error::new(format!("there is no table {} for the changes to {}", table.shown(), excerpt(source)))
-                .hint("Create it, add CREATE_TABLE = 'true', or leave it out with EXCLUDE_TABLES."));
+            return Err(Error::new(format!(
+                "there is no table {} for the changes to {}",
+                table.shown(),
+                excerpt(source)
+            ))
+            .hint("Create it, add CREATE_TABLE = 'true', or leave it out with EXCLUDE_TABLES."));
         }
         if let (Some(child), false) = (existing.and_then(|existing| existing.referenced_by.as_ref()), is_history) {
-            return Err(Error::new(format!("{} cannot be a replica, since a foreign key of \"{child}\" refers to it", table.shown()))
-                .detail(
-                    "DuckDB cannot replace a row that is referred to, nor delete one in the transaction that deletes \
+            return Err(Error::new(format!(
+                "{} cannot be a replica, since a foreign key of \"{child}\" refers to it",
+                table.shown()
+            ))
+            .detail(
+                "DuckDB cannot replace a row that is referred to, nor delete one in the transaction that deletes \
                      its children.",
-                )
-                .hint("Drop the foreign key. With CONSISTENCY = 'transaction', the source's own constraints hold here too."));
+            )
+            .hint(
+                "Drop the foreign key. With CONSISTENCY = 'transaction', the source's own constraints hold here too.",
+            ));
         }
         let mut key = self.named_key(if source.is_empty() { name } else { source }, existing, &state);
         if key.is_empty() {
@@ -109,6 +124,12 @@ impl Planner {
             ddl.extend(definitions().map(|column| format!("ALTER TABLE {} ADD COLUMN {column}", table.sql_name())));
             let names: Vec<_> = added.iter().map(|column| format!("{} {}", column.name, column.ty)).collect();
             notes.push(format!("columns were added: {}", names.join(", ")));
+        }
+        if seen.is_inferred && !added.is_empty() && matches!(self.options.product, Product::Debezium | Product::Dbvisit)
+        {
+            notes.push(
+                "the records have no schema, so new columns keep decimals as base64 and times as numbers".to_owned(),
+            );
         }
         columns.extend(added);
 
@@ -135,7 +156,12 @@ impl Planner {
     }
 
     /// The kept positions are by key, so they must follow a change of its types.
-    fn keep_key<'a>(&self, table: &Table, state: &mut TableState, key: impl Iterator<Item = &'a Column>) -> Result<Vec<String>> {
+    fn keep_key<'a>(
+        &self,
+        table: &Table,
+        state: &mut TableState,
+        key: impl Iterator<Item = &'a Column>,
+    ) -> Result<Vec<String>> {
         let key: Vec<_> = key.map(|column| (scope(&column.name), column.ty.to_string())).collect();
         let earlier = std::mem::replace(&mut state.key, key.clone());
         let Some(positions) = &state.positions else { return Ok(Vec::new()) };
@@ -154,19 +180,28 @@ fn new_columns(table: &Table, seen: &SourceTable, key: &[String], is_history: bo
     for (name, ty) in &seen.columns {
         // A key without fields goes to the key column, whatever that is called.
         let name = if let (true, [own]) = (name == WHOLE_KEY && seen.key == [WHOLE_KEY], key) { own } else { name };
-        let is_known = table.column_names().chain(columns.iter().map(|column: &Column| &*column.name)).any(|known| known.eq_ignore_ascii_case(name));
+        let is_known = table
+            .column_names()
+            .chain(columns.iter().map(|column: &Column| &*column.name))
+            .any(|known| known.eq_ignore_ascii_case(name));
         // A column that has been null throughout has no type yet, and no value to lose.
         if is_known || (table.exists && *ty == ColumnType::Unknown) {
             continue;
         }
         if name.is_empty() || name.contains('\0') || Bookkept::named(name).is_some() {
-            return Err(Error::new(format!("{} cannot have a column \"{}\" for the source's values", table.shown(), excerpt(name)))
-                .hint("Create the table yourself, without that column, and leave ON_NEW_FIELD out."));
+            return Err(Error::new(format!(
+                "{} cannot have a column \"{}\" for the source's values",
+                table.shown(),
+                excerpt(name)
+            ))
+            .hint("Create the table yourself, without that column, and leave ON_NEW_FIELD out."));
         }
         columns.push(Column::new(name, ty.clone().declarable()));
     }
     if table.name.is_empty() || table.name.contains('\0') {
-        return Err(Error::new("a source table has a name that no table can have").hint("Leave it out with SOURCE_TABLES."));
+        return Err(
+            Error::new("a source table has a name that no table can have").hint("Leave it out with SOURCE_TABLES.")
+        );
     }
     if is_history { history::with_own_columns(table, columns) } else { Ok(columns) }
 }
@@ -174,10 +209,16 @@ fn new_columns(table: &Table, seen: &SourceTable, key: &[String], is_history: bo
 fn key_place(table: &Table, columns: &[Column], name: &str) -> Result<usize> {
     let hint = "Check KEY_COLUMNS. By default it is the primary key, then the key that the stream names.";
     match columns.iter().position(|column| column.name.eq_ignore_ascii_case(name)) {
-        Some(place) if columns[place].ty.is_nested() || matches!(columns[place].ty, ColumnType::Union(_)) || Bookkept::named(name).is_some() => {
+        Some(place)
+            if columns[place].ty.is_nested()
+                || matches!(columns[place].ty, ColumnType::Union(_))
+                || Bookkept::named(name).is_some() =>
+        {
             Err(Error::new(format!("column \"{name}\" of {} cannot be part of a key", table.shown())).hint(hint))
         }
         Some(place) => Ok(place),
-        None => Err(Error::new(format!("{} has no column \"{}\" for its key", table.shown(), excerpt(name))).hint(hint)),
+        None => {
+            Err(Error::new(format!("{} has no column \"{}\" for its key", table.shown(), excerpt(name))).hint(hint))
+        }
     }
 }

@@ -1,25 +1,37 @@
 //! What may have happened to a topic that harms a replica, though no offset shows it.
 
 use super::state::State;
-use crate::plan::{Plan, Resets, TopicPlan};
+use crate::plan::{Plan, TopicPlan};
 use crate::properties::Settings;
 use crate::resume::OnLoss;
 use crate::source::Source;
+use crate::table::Stored;
 use crate::{Error, Result};
 
 /// Refuses such a topic, or notes that the user has chosen to go on.
-pub fn check(plan: &mut Plan, state: &mut State, source: &dyn Source, settings: &Settings, resets: &Resets, now_ms: i64) -> Result<()> {
+pub fn check(
+    plan: &mut Plan,
+    state: &mut State,
+    source: &dyn Source,
+    settings: &Settings,
+    stored: &Stored,
+    now_ms: i64,
+) -> Result<()> {
     for topic in &mut plan.topics {
         let (name, partitions) = (topic.log.name.clone(), topic.log.partitions.len());
-        let Some(last) = state.topics.get(&name).copied() else { continue };
-        let is_reset = resets.contains_key(&name);
+        let Some(last) = state.topics.get(&name).cloned() else { continue };
+        let is_reset = stored.resets.contains_key(&name);
+        state.has_gap |= skips_records(topic, stored);
         if state.lacks_order && last.partitions != partitions && !is_reset {
-            return Err(Error::new(format!("topic \"{name}\" had {} partitions, and now has {partitions}", last.partitions))
-                .detail("Its changes have no order but that of their partitions, and a key may now be in two of them.")
-                .hint(
-                    "Import the source again through a new topic. To accept the risk, run PRAGMA kafka_reset with the \
+            return Err(Error::new(format!(
+                "topic \"{name}\" had {} partitions, and now has {partitions}",
+                last.partitions
+            ))
+            .detail("Its changes have no order but that of their partitions, and a key may now be in two of them.")
+            .hint(
+                "Import the source again through a new topic. To accept the risk, run PRAGMA kafka_reset with the \
                      present offsets as START_AT.",
-                ));
+            ));
         }
         let Some(retention) = missed_tombstones(topic, source, now_ms - last.read_at_ms)? else { continue };
         let fact = format!(
@@ -38,6 +50,13 @@ pub fn check(plan: &mut Plan, state: &mut State, source: &dyn Source, settings: 
         topic.partitions[0].notes.push(format!("topic \"{name}\": {fact}"));
     }
     Ok(())
+}
+
+fn skips_records(topic: &TopicPlan, stored: &Stored) -> bool {
+    stored.checkpoints.iter().filter(|at| at.is_of(&topic.log)).any(|at| {
+        let planned = topic.partitions.iter().find(|planned| planned.log.partition == at.partition);
+        planned.zip(at.next_offset).is_some_and(|(planned, next)| planned.offsets.start > next)
+    })
 }
 
 /// The retention of tombstones, if unread ones could have outlived it.

@@ -124,10 +124,17 @@ pub const CHANGE_STREAMS: Group = Group {
         ),
         text("SOURCE_TABLES", "A regular expression for the source tables to take. By default all."),
         text("EXCLUDE_TABLES", "A regular expression for the source tables to leave out."),
-        text("RENAME_TABLES", "For `IMPORT INTO SCHEMA`: names for source tables, as in `hr.pet = hr_pet, t1 = sales`."),
+        text(
+            "RENAME_TABLES",
+            "For `IMPORT INTO SCHEMA`: names for source tables, as in `hr.pet = hr_pet, t1 = sales`.",
+        ),
         text("SOURCE_TIME_ZONE", "The zone of times that have none, as in `Asia/Shanghai` or `+08:00`.").or("UTC"),
-        count("SOURCE_GENERATION", 0, "Raise it after the source has renumbered its log: the kept positions are dropped.")
-            .or("0"),
+        count(
+            "SOURCE_GENERATION",
+            0,
+            "Raise it after the source has renumbered its log: the kept positions are dropped.",
+        )
+        .or("0"),
         count("DUPLICATE_WINDOW_HOURS", 0, "How long the ids of applied changes and transactions are kept.").or("168"),
         choice(
             "DECIMAL_ENCODING",

@@ -55,8 +55,10 @@ impl Schemas {
     /// A bare operation starts with its table's name, and says nothing of the schema's version.
     fn bare<'a>(&'a self, bytes: &'a [u8]) -> Decoded<(Value<'a>, &'a [u8])> {
         let table = leading_string(bytes)?;
-        let ends_well = |rest: &[u8]| rest.is_empty() || leading_string(rest).is_ok_and(|next| self.of(next).next().is_some());
-        let mut readings = self.of(table).filter_map(|schema| schema.read_first(bytes).ok()).filter(|(_, rest)| ends_well(rest));
+        let ends_well =
+            |rest: &[u8]| rest.is_empty() || leading_string(rest).is_ok_and(|next| self.of(next).next().is_some());
+        let mut readings =
+            self.of(table).filter_map(|schema| schema.read_first(bytes).ok()).filter(|(_, rest)| ends_well(rest));
         match (readings.next(), readings.next()) {
             (Some(reading), None) => Ok(reading),
             (Some(_), Some(_)) => Err(Fault::new(format!("several schemas of {} fit it", excerpt(table)))

@@ -33,7 +33,8 @@ impl Layout {
         let mut operation = Fields::default();
         for name in &self.metadata {
             let cell = cells.next().ok_or_else(|| {
-                Fault::new(format!("a line ends before its \"{name}\"")).hint("Check FIELD_DELIMITER and DELIMITED_METADATA.")
+                Fault::new(format!("a line ends before its \"{name}\""))
+                    .hint("Check FIELD_DELIMITER and DELIMITED_METADATA.")
             })?;
             operation.push(name, if name == "tokens" { tokens(cell) } else { Value::Text(cell.into()) });
         }
@@ -49,8 +50,12 @@ impl Layout {
             Some(names) if names.len() == cells.len() => names.iter().map(String::as_str).zip(cells).collect(),
             None if cells.len().is_multiple_of(2) => cells.chunks(2).map(|pair| (pair[0], pair[1])).collect(),
             _ => {
-                return Err(Fault::new(format!("a line of {} has {} fields for its columns", excerpt(table), cells.len()))
-                    .hint("List them all in DELIMITED_COLUMNS. No value may hold a delimiter."));
+                return Err(Fault::new(format!(
+                    "a line of {} has {} fields for its columns",
+                    excerpt(table),
+                    cells.len()
+                ))
+                .hint("List them all in DELIMITED_COLUMNS. No value may hold a delimiter."));
             }
         };
         let mut columns = Fields::default();
@@ -69,7 +74,9 @@ impl Layout {
 
 fn tokens(cell: &str) -> Value<'_> {
     let mut tokens = Fields::default();
-    cell.split(',').filter_map(|token| token.split_once('=')).for_each(|(name, value)| tokens.push(name, Value::Text(value.into())));
+    cell.split(',')
+        .filter_map(|token| token.split_once('='))
+        .for_each(|(name, value)| tokens.push(name, Value::Text(value.into())));
     Value::Object(tokens)
 }
 
@@ -87,7 +94,8 @@ fn delimiter(properties: &Properties, property: &str) -> Result<String> {
             _ => None,
         };
         let (byte, length) = escape.ok_or_else(|| {
-            Error::new(format!("{property} cannot be '{}'", excerpt(text))).hint(r"The escapes are \t, \n, \r and \xNN.")
+            Error::new(format!("{property} cannot be '{}'", excerpt(text)))
+                .hint(r"The escapes are \t, \n, \r and \xNN.")
         })?;
         delimiter.push(byte.into());
         delimiter.push_str(&piece[length..]);

@@ -8,7 +8,7 @@ pub use avro::is_schema;
 
 use super::unknown_operation;
 use crate::Result;
-use crate::cdc::change::{Change, Membership, Message, Operation};
+use crate::cdc::change::{Change, Membership, Message, Operation, Order};
 use crate::cdc::options::Options;
 use crate::cdc::payload::Payloads;
 use crate::cdc::time::source_time;
@@ -36,7 +36,12 @@ impl GoldenGate {
         })
     }
 
-    pub fn read<'a>(&'a self, payload: Payload<'a>, values: &'a mut Payloads, options: &Options) -> Decoded<Message<'a>> {
+    pub fn read<'a>(
+        &'a self,
+        payload: Payload<'a>,
+        values: &'a mut Payloads,
+        options: &Options,
+    ) -> Decoded<Message<'a>> {
         let bytes = payload.bytes;
         let operations = match self {
             Self::Avro(_) if is_schema(bytes) => Vec::new(),
@@ -72,10 +77,12 @@ fn change<'a>(mut fields: Fields<'a>, options: &Options) -> Decoded<Change<'a>> 
         ..Change::default()
     };
     fields.remove(options.field("current_ts"));
-    // An initial load has no real position.
     let digits = change.position_text.as_ref().filter(|text| text.bytes().all(|byte| byte.is_ascii_digit()));
     if let Some(position) = digits.and_then(|digits| digits.parse().ok()).filter(|&position| position > 0) {
         change.place_at(position, 0);
+    } else if change.position_text.is_some() && matches!(operation, Operation::Insert | Operation::Snapshot) {
+        // An initial load has no real position, and comes before everything that has one.
+        (change.operation, change.order) = (Operation::Snapshot, Order::Snapshot);
     }
 
     let is_image = |name| matches!(fields.get(name), Value::Object(_));
@@ -86,7 +93,8 @@ fn change<'a>(mut fields: Fields<'a>, options: &Options) -> Decoded<Change<'a>> 
     } else if operation != Operation::Truncate {
         change.after = Some(fields);
     }
-    let has_flags = change.before.iter_mut().chain(&mut change.after).map(apply_flags).fold(false, |any, has| any | has);
+    let has_flags =
+        change.before.iter_mut().chain(&mut change.after).map(apply_flags).fold(false, |any, has| any | has);
     if operation != Operation::Update {
         let values = change.after.iter_mut().flat_map(Fields::values_mut);
         values.filter(|value| **value == Value::Unsent).for_each(|value| *value = Value::Null);

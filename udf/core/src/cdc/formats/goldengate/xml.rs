@@ -63,7 +63,11 @@ impl Element {
             let attribute = attribute.map_err(invalid)?;
             Ok((attribute.key.as_ref().to_owned(), unescape(&attribute.value).map_err(invalid)?.into_owned()))
         });
-        Ok(Self { name: tag.name().as_ref().to_owned(), attributes: attributes.collect::<Decoded<_>>()?, ..Self::default() })
+        Ok(Self {
+            name: tag.name().as_ref().to_owned(),
+            attributes: attributes.collect::<Decoded<_>>()?,
+            ..Self::default()
+        })
     }
 
     fn all(&self, name: &str) -> impl Iterator<Item = &Self> {

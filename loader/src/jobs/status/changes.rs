@@ -1,0 +1,65 @@
+//! What a change stream has done to its tables since they were last filled afresh.
+
+use std::collections::BTreeMap;
+
+use kafka_import_core::Result;
+use kafka_import_core::cdc::fold::Counts;
+use kafka_import_core::sql::quote;
+use serde::{Deserialize, Serialize};
+
+use crate::duckdb::Connection;
+use crate::jobs::last_import::{LastImport, json_rows};
+
+/// A part of `_kafka.tables.changes`.
+#[derive(Serialize, Deserialize)]
+pub struct Changes {
+    pub tables: BTreeMap<String, Replica>,
+    pub held: Held,
+    unreadable: u64,
+    has_gap: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Replica {
+    pub name: String,
+    counts: Counts,
+    pub rejected: u64,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Held {
+    pub changes: u64,
+    /// Microseconds since the epoch.
+    pub since: Option<i64>,
+}
+
+impl Changes {
+    pub fn read(connection: &Connection, database: &str, import: &LastImport) -> Result<Option<Self>> {
+        if !import.properties.contains_key("CDC_FORMAT") {
+            return Ok(None);
+        }
+        let sql = format!(
+            "SELECT changes FROM {} WHERE table_schema = {} AND table_name = {} AND changes IS NOT NULL",
+            quote::qualified(&[database, "_kafka", "tables"]),
+            quote::literal(&import.schema),
+            quote::literal(&import.name)
+        );
+        Ok(json_rows(connection, &sql)?.pop())
+    }
+
+    /// Whether changes were missed whose table is not known.
+    pub fn may_lack_changes(&self) -> bool {
+        self.unreadable > 0 || self.has_gap
+    }
+
+    pub fn has_diverged(&self) -> bool {
+        self.may_lack_changes() || self.tables.values().any(|replica| replica.rejected > 0)
+    }
+}
+
+impl Replica {
+    pub fn counts(&self) -> [u64; 4] {
+        let Counts { inserts, updates, deletes, duplicates, .. } = self.counts;
+        [inserts, updates, deletes, duplicates]
+    }
+}
