@@ -84,7 +84,9 @@ def test_a_history_has_each_change_once_numbered_in_the_order_of_the_source(worl
     for operation in (each for operations in trial.source.transactions for each in operations):
         is_split = operation.moves and name.startswith("debezium")
         for code, row in [("D", operation.before), ("I", operation.after)] if is_split else [(operation.code, None)]:
-            expected.append((operation.table, code, None if code == "T" else operation.key(row)[KEYS[operation.table][0]]))
+            expected.append(
+                (operation.table, code, None if code == "T" else operation.key(row)[KEYS[operation.table][0]])
+            )
     selects = (
         f"SELECT cdc_sequence, '{table}', upper(replace(cdc_operation, 'snapshot', 'i')[1]), {KEYS[table][0]}::INTEGER "
         f"FROM vet.{table}"

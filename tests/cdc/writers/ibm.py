@@ -22,7 +22,7 @@ class PlainAvro(Writer):
         schema = record_schema(self.types(column_types(operation.table, "string")))
         value = datum and self.encode(schema, map_decimals(datum, str))
         key = self.encode(key_schema(operation.table), operation.key(row))
-        return Message(f"sub.sourcedb.SHOP.{operation.table}", value, key)
+        return Message(next(name for name in self.topics if name.endswith(operation.table)), value, key)
 
     def types(self, columns):
         return columns
@@ -34,6 +34,7 @@ class PlainJson(PlainAvro):
 
 class Upsert(PlainAvro):
     properties: ClassVar = {"CDC_FORMAT": "upsert"}
+    topics = Writer.topics
 
     def encode(self, _, datum):
         return plain_json(datum)

@@ -79,6 +79,9 @@ fn push_other(column: &mut ColumnBuilder, value: &Value, is_declared: bool, opti
 }
 
 fn push_time(column: &mut ColumnBuilder, value: &Value, scalar: Scalar, options: &Options) -> Decoded {
+    if let Some(sign) = logical::infinite_sign(value) {
+        return column.push_infinity(sign < 0);
+    }
     let text = if let Scalar::Text(text) = scalar { tidied(text) } else { Cow::Borrowed("") };
     let scalar = match scalar {
         Scalar::Int(_) | Scalar::Number(_) => epoch_number(column, value, scalar, options)?,

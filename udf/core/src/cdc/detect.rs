@@ -1,4 +1,5 @@
-//! Recognises the products whose records say what they are. Plain keyed rows say nothing, so they are never guessed.
+//! Recognises the products whose records say what they are. Plain keyed rows say nothing, unless they are in a
+//! topic that IBM has named.
 
 use std::sync::Arc;
 
@@ -21,7 +22,10 @@ pub fn detect(records: &[OwnedRecord], topic: &str, registry: Option<&Arc<dyn Sc
     for record in records {
         let Some(bytes) = record.value.as_deref().filter(|bytes| !is_schema(bytes)) else { continue };
         match values.all(Payload { side: Side::Value, topic, bytes, headers: &record.headers }) {
-            Ok(documents) => votes.extend(documents.first().and_then(product).map(|name| vec![("CDC_FORMAT", name)])),
+            Ok(documents) => {
+                let by_topic = (record.key.is_some() && topic.contains(".sourcedb.")).then_some("ibm_cdc");
+                votes.extend(documents.first().and_then(product).or(by_topic).map(|name| vec![("CDC_FORMAT", name)]));
+            }
             Err(fault) if fault.is_bad_record() => votes.extend(goldengate(bytes)),
             Err(fault) => return Err(fault.error().clone()),
         }

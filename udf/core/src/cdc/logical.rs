@@ -30,8 +30,22 @@ pub enum Logical {
 }
 
 /// What Debezium sends for PostgreSQL's two infinite timestamps, in any unit.
-const INFINITY: i64 = 9_223_372_036_825_200_000;
-const MINUS_INFINITY: i64 = -9_223_372_036_832_400_000;
+fn is_infinite(ticks: i64) -> bool {
+    matches!(ticks, 9_223_372_036_825_200_000 | -9_223_372_036_832_400_000)
+}
+
+/// Of an infinite time, with or without its schema.
+pub fn infinite_sign(value: &Value) -> Option<i64> {
+    match value.text() {
+        Some("infinity") => Some(1),
+        Some("-infinity") => Some(-1),
+        _ => value.integer().filter(|&ticks| is_infinite(ticks)).map(i64::signum),
+    }
+}
+
+fn infinity(sign: i64) -> Value<'static> {
+    Value::Text(if sign > 0 { "infinity" } else { "-infinity" }.into())
+}
 
 impl Logical {
     pub fn named(name: &str, parameter: impl Fn(&str) -> Option<i32>) -> Option<Self> {
@@ -97,12 +111,14 @@ impl Logical {
                 let mut parts = value.into_fields()?;
                 decimal(parts.remove("value"), parts.get("scale").integer().ok_or_else(not_as_declared)?)?
             }
+            (Self::Timestamp { .. }, Value::Scalar(Scalar::Timestamp { ticks, .. })) if is_infinite(*ticks) => {
+                infinity(*ticks)
+            }
             (_, Value::Scalar(Scalar::Date(_) | Scalar::Time(..) | Scalar::Timestamp { .. })) => value,
             (Self::Date, _) => Value::Scalar(Scalar::Date(ticks()?)),
             (Self::Time(unit), _) => Value::Scalar(Scalar::Time(ticks()?, unit)),
             (Self::Timestamp { unit, zoned }, _) => match ticks()? {
-                INFINITY => Value::Text("infinity".into()),
-                MINUS_INFINITY => Value::Text("-infinity".into()),
+                ticks if is_infinite(ticks) => infinity(ticks),
                 ticks => Value::Scalar(Scalar::Timestamp { ticks, unit, zoned }),
             },
             (Self::Duration(unit), _) => {

@@ -26,9 +26,12 @@ fn columns() -> Vec<Column> {
         .into()
 }
 
+const UPSERT_ADVICE: &str =
+    "-- There are tombstones. To keep only each key's last value, inspect with CDC_FORMAT = 'upsert'.\n";
+
 fn fill(given: &Properties, rows: &mut Rows) -> Result<()> {
     let settings = Settings::new(given.clone())?;
-    let (topic, records) = some_records(&settings)?;
+    let Sample { topic, records, has_tombstones } = some_records(&settings)?;
     let registry = registry::open(&settings.properties, settings.broker.stall_timeout)?;
     let found = match given.given("CDC_FORMAT") {
         Some(_) => Some(Vec::new()),
@@ -62,7 +65,8 @@ fn fill(given: &Properties, rows: &mut Rows) -> Result<()> {
     let definitions: Vec<_> = columns.iter().map(|column| format!("  {}", column.definition())).collect();
     let create_table = format!("CREATE TABLE IF NOT EXISTS {table} (\n{}\n);", definitions.join(",\n"));
     let with = sql::arguments(&matching.over(properties.clone())).join("\n  ");
-    let import = format!("IMPORT INTO {table}\nFROM SCRIPT KAFKA_CONSUMER WITH\n  {with};");
+    let advice = if has_tombstones { UPSERT_ADVICE } else { "" };
+    let import = format!("{advice}IMPORT INTO {table}\nFROM SCRIPT KAFKA_CONSUMER WITH\n  {with};");
     let lenient =
         Properties::parse([("REJECT_LIMIT", "unlimited")])?.over(properties.clone().without(&["ON_NEW_FIELD"]));
     let preview = format!("FROM kafka_import({}) LIMIT 5", sql::arguments(&lenient).join(", "));
@@ -99,12 +103,19 @@ fn fill_for_changes(properties: Properties, rows: &mut Rows) -> Result<()> {
 }
 
 /// Of the first topic that has a value.
-fn some_records(settings: &Settings) -> Result<(String, Vec<OwnedRecord>)> {
+struct Sample {
+    topic: String,
+    records: Vec<OwnedRecord>,
+    has_tombstones: bool,
+}
+
+fn some_records(settings: &Settings) -> Result<Sample> {
     const MOST: usize = 500;
     let source = source::connect(&settings.broker)?;
     let jobs = jobs(&plan::plan(&*source, settings, &Default::default(), &Default::default())?);
-    let (mut topic, mut records) = (None, Vec::new());
+    let (mut topic, mut records, mut has_tombstones) = (None, Vec::new(), false);
     sample::sample(&Input::Brokers { source, stall_timeout: settings.broker.stall_timeout }, &jobs, |job, record| {
+        has_tombstones |= record.key.is_some() && record.value.is_none();
         if record.value.is_some()
             && records.len() < MOST
             && *topic.get_or_insert_with(|| job.id.topic.clone()) == job.id.topic
@@ -120,5 +131,5 @@ fn some_records(settings: &Settings) -> Result<(String, Vec<OwnedRecord>)> {
     let topic = topic.ok_or_else(|| {
         Error::new(format!("{what} no record with a value to look at")).hint("Try again once there is one.")
     })?;
-    Ok((topic, records))
+    Ok(Sample { topic, records, has_tombstones })
 }

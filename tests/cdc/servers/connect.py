@@ -1,0 +1,57 @@
+"""Kafka Connect with Debezium's PostgreSQL connector."""
+
+from tests.cdc.servers.process import JavaServer, jars, write_properties
+from tests.harness.ports import LOOPBACK, free_ports
+
+# Connect brings its own.
+_PROVIDED = ("kafka-clients", "connect-api", "slf4j-api")
+
+
+class Connect(JavaServer):
+    def __init__(self, folder, broker, postgres, prefix):
+        plugin = folder / "plugins" / "postgres"
+        plugin.mkdir(parents=True)
+        for jar in jars("debezium").glob("*.jar"):
+            if not jar.name.startswith(_PROVIDED):
+                (plugin / jar.name).symlink_to(jar)
+        worker = {
+            "bootstrap.servers": broker.address,
+            "listeners": f"http://{LOOPBACK}:{free_ports(1)[0]}",
+            "key.converter": "org.apache.kafka.connect.json.JsonConverter",
+            "value.converter": "org.apache.kafka.connect.json.JsonConverter",
+            "offset.storage.file.filename": folder / "offsets",
+            # Seldom enough that a kill is followed by repeats.
+            "offset.flush.interval.ms": 3000,
+            "plugin.path": plugin.parent,
+            "plugin.discovery": "service_load",
+        }
+        connector = {
+            "name": prefix,
+            "connector.class": "io.debezium.connector.postgresql.PostgresConnector",
+            "plugin.name": "pgoutput",
+            "database.hostname": LOOPBACK,
+            "database.port": postgres.port,
+            "database.user": "postgres",
+            "database.dbname": "postgres",
+            "topic.prefix": prefix,
+            "provide.transaction.metadata": "true",
+            "skipped.operations": "none",
+            "poll.interval.ms": 20,
+            # Small, so that imports and kills fall inside transactions.
+            "max.batch.size": 7,
+            "topic.creation.default.partitions": 3,
+            "topic.creation.default.replication.factor": 1,
+            "topic.creation.groups": "ends",
+            "topic.creation.ends.include": f"{prefix}.transaction",
+            "topic.creation.ends.partitions": 1,
+        }
+        files = [
+            write_properties(folder / "worker.properties", worker),
+            write_properties(folder / "pg.properties", connector),
+        ]
+        super().__init__(
+            jars("connect"), "org.apache.kafka.connect.cli.ConnectStandalone", *files, log=folder / "connect.log"
+        )
+
+    def start_streaming(self):
+        self.start(lambda: b"Processing messages" in self.log.read_bytes())

@@ -1,0 +1,95 @@
+"""`inspect`, `status`, `check` and `--until-caught-up` on change streams."""
+
+import pytest
+
+from tests.cdc.source import CREATE_TABLES, Source
+from tests.cdc.stream import Stream
+from tests.cdc.writers import WRITERS
+from tests.harness.clients import parse_rows
+from tests.harness.sql import import_into
+
+
+def filled_stream(world, name, transactions=10):
+    writer = WRITERS[name](world)
+    source, stream = Source(1, writer.abilities, transactions), Stream(world, writer)
+    messages = [(message, None) for each in source.transactions for message in writer.transaction(each)]
+    return source, stream, messages
+
+
+def inspect(world, stream):
+    properties = {**stream.servers, "TOPIC_PATTERN": stream.properties["TOPIC_PATTERN"]}
+    printed = world.program.invoke("inspect", *(f"{name}={value}" for name, value in properties.items()))
+    assert printed.returncode == 0, printed.stderr
+    return printed.stdout
+
+
+@pytest.mark.parametrize("name", WRITERS)
+def test_inspect_recognises_the_format(world, name):
+    _, stream, messages = filled_stream(world, name, transactions=30)
+    stream.send(messages)
+
+    assert f"CDC_FORMAT = '{name.split('-')[0]}'" in inspect(world, stream)
+
+
+def test_what_inspect_prints_runs(world):
+    source, stream, messages = filled_stream(world, "debezium-avro")
+    stream.send(messages)
+
+    world.program.run(inspect(world, stream))
+
+    assert world.stock_duckdb.run("FROM replica.PET ORDER BY ID") == source.states[-1]["PET"]
+
+
+def status(world, *options):
+    done = world.program.invoke("status", world.database, "--format", "json", *options)
+    return done, {row["name"]: row for row in parse_rows(done.stdout)}
+
+
+def test_status_adds_up_the_counts_of_each_table_and_shows_what_is_held(world):
+    _, stream, messages = filled_stream(world, "dbvisit-rows-json")
+    statement = import_into("SCHEMA vet", stream.servers | stream.properties | {"CONSISTENCY": "transaction"})
+    stream.send(messages[:20])
+    reports = world.program.run(f"{CREATE_TABLES}; {statement}")
+    stream.send(messages[:-1])
+    reports += world.program.run(statement)
+
+    done, rows = status(world, "--max-lag", "0")
+
+    assert done.returncode == 0, done.stderr
+    for table in ("PET", "VISIT"):
+        for column in ("inserts", "updates", "deletes", "duplicates"):
+            assert rows[f"vet.{table}"][column] == sum(row[column] for row in reports if row["table_name"] == table)
+    whole = rows['vet."*"']
+    assert whole["inserts"] == rows["vet.PET"]["inserts"] + rows["vet.VISIT"]["inserts"] > 0
+    assert (whole["kind"], whole["state"]) == ("schema", "ok")
+    assert whole["held_changes"] > 0
+    assert whole["held_seconds"] >= 0
+
+
+def test_status_raises_an_alarm_for_a_table_that_has_diverged(world):
+    _, stream, messages = filled_stream(world, "upsert")
+    stream.send(messages)
+    properties = {"TOPIC_PATTERN": stream.properties["TOPIC_PATTERN"] + "PET", "REJECT_LIMIT": "unlimited"}
+    world.program.run("CREATE TABLE t (id UTINYINT PRIMARY KEY, name INTEGER)")
+    world.program.run(import_into("t", stream.servers | stream.properties | properties))
+
+    done, rows = status(world, "--max-lag", "1d")
+
+    assert rows["main.t"]["state"] == "diverged"
+    assert (done.returncode, "main.t has diverged" in done.stderr) == (1, True)
+
+
+def test_check_rehearses_and_a_backfill_commits_whole_transactions(world):
+    source, stream, messages = filled_stream(world, "debezium-json")
+    stream.send(messages)
+    world.program.run(CREATE_TABLES)
+    script = world.folder / "job.sql"
+    script.write_text(import_into("SCHEMA vet", stream.servers | stream.properties | {"CONSISTENCY": "transaction"}))
+
+    checked = world.program.invoke("check", world.database, script)
+    done = world.program.invoke("run", world.database, script, "--until-caught-up", "--commit-every", "20")
+
+    assert "changes fit their tables" in checked.stdout, checked.stdout + checked.stderr
+    assert done.returncode == 0, done.stderr
+    assert "committed" in done.stderr
+    assert stream.tables() == source.states[-1]
