@@ -74,7 +74,8 @@ class Bench:
         _check_replica(database, Changes(load.keys, range(batches.numbers.stop)))
         for start in starts:
             rows = f"SELECT {', '.join(COLUMNS)} FROM ({Changes(load.keys, range(start, start + SMALL_BATCH)).rows})"
-            merge = f"MERGE INTO orders USING ({rows}) USING (order_id) WHEN MATCHED THEN UPDATE WHEN NOT MATCHED THEN INSERT"
+            actions = "WHEN MATCHED THEN UPDATE WHEN NOT MATCHED THEN INSERT"
+            merge = f"MERGE INTO orders USING ({rows}) USING (order_id) {actions}"
             self._run(f"MERGE into {size} table", database, merge)
 
 

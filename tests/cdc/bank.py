@@ -29,7 +29,8 @@ SET_UP = f"""
 
 
 def _some(table, random):
-    return f"(SELECT id FROM {table} ORDER BY id OFFSET {random.randrange(10 if table == 'customer' else ACCOUNTS)} LIMIT 1)"
+    place = random.randrange(10 if table == "customer" else ACCOUNTS)
+    return f"(SELECT id FROM {table} ORDER BY id OFFSET {place} LIMIT 1)"
 
 
 def _statements(random):

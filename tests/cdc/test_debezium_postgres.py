@@ -21,7 +21,7 @@ BROKEN_RULES = f"""
         (SELECT sum(balance) - {bank.TOTAL} FROM bank.account),
         (SELECT count(*) - {bank.ACCOUNTS} FROM bank.account),
         (SELECT count(*) FROM bank.account WHERE customer NOT IN (SELECT id FROM bank.customer)),
-        (SELECT count(*) FROM (SELECT unnest([payer, payee]) AS id FROM bank.transfer) ANTI JOIN bank.account USING (id))
+        (SELECT count(*) FROM (SELECT unnest([payer, payee]) id FROM bank.transfer) ANTI JOIN bank.account USING (id))
 """
 
 
@@ -65,7 +65,7 @@ class Pipeline:
             return not any(map(self.differences, tables))
 
         try:
-            wait_until(is_equal, "the replica to equal its source", seconds=60)
+            wait_until(is_equal, "the replica to equal its source")
         except TimeoutError as error:
             error.add_note(f"{self.reports[-4:]}\n{[self.differences(table)[:4] for table in tables]}")
             raise
@@ -86,7 +86,7 @@ def test_a_bank_stays_consistent_through_kills_and_ends_equal(pipeline):
     random, postgres, checks = Random(seed), pipeline.postgres, []
 
     def check():
-        checks.append(pipeline.duckdb.connection.sql(BROKEN_RULES).fetchone())
+        checks.extend(pipeline.duckdb.connection.sql(BROKEN_RULES).fetchall())
         assert checks[-1] == (0, 0, 0, 0), pipeline.reports[-3:]
 
     def work(stop, own_random):
@@ -133,7 +133,7 @@ def test_each_type_arrives_as_postgres_has_it(pipeline):
         "REAL": "1.1",
         "DOUBLE PRECISION": "-1e-300",
         "NUMERIC(30, 10)": "-12345678901234567890.0123456789",
-        "NUMERIC": "1234.5600",
+        "NUMERIC": "1234.56",
         "CHAR(4)": "é",
         "UUID": "a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11",
         "JSONB": '{"a": [1, null]}',

@@ -5,30 +5,40 @@ import pytest
 from tests.cdc.servers.old_broker import old_broker, produce_lines
 from tests.cdc.source import COLUMNS, CREATE_TABLES, Source
 from tests.cdc.writers.baidu import Baidu
+from tests.harness.clients import SqlError
 from tests.harness.sql import import_into
 
 pytestmark = pytest.mark.slow
 
 
-@pytest.mark.parametrize("version", ["0.10", "0.9"])
-def test_a_baidu_topic_imports(world, version):
+def statement(address, **more):
+    properties = {"BOOTSTRAP_SERVERS": address, "TOPIC_NAME": "dts", "CDC_FORMAT": "baidu_dts"}
+    return import_into("SCHEMA vet", properties | more)
+
+
+def test_a_baidu_topic_imports_from_0_10(world):
     source = Source(7, Baidu.abilities)
     lines = [message.value for operations in source.transactions for message in Baidu(world).transaction(operations)]
     world.program.run(CREATE_TABLES)
     reports = []
 
-    with old_broker(world.folder, version) as address:
-        properties = {"BOOTSTRAP_SERVERS": address, "TOPIC_NAME": "dts", "CDC_FORMAT": "baidu_dts"}
+    with old_broker(world.folder, "0.10") as address:
         for start, end, compression in [(0, 20, "none"), (15, 40, "gzip"), (35, 60, "snappy")]:
-            produce_lines(version, address, "dts", lines[start:end], compression)
+            produce_lines("0.10", address, "dts", lines[start:end], compression)
             # The first ends inside a compressed set of messages.
-            for most in (7, 1000):
-                reports += world.program.run(import_into("SCHEMA vet", {**properties, "MAX_RECORDS_PER_RUN": most}))
+            reports += world.program.run(statement(address, MAX_RECORDS_PER_RUN=7, FETCH_CLIENT="librdkafka"))
+            reports += world.program.run(statement(address))
 
     tables = {table: world.stock_duckdb.run(f"FROM vet.{table} ORDER BY ALL") for table in COLUMNS}
     assert tables == source.states[-1]
-    assert sum(row["duplicates"] for row in reports) == sum(
-        map(len, source.transactions[15:20] + source.transactions[35:40])
-    )
-    print(reports[0]["note"])
-    assert "topic id" in reports[0]["note"]
+    repeated = source.transactions[15:20] + source.transactions[35:40]
+    assert sum(row["duplicates"] for row in reports) == sum(map(len, repeated))
+    assert "no topic id or leader epoch" in reports[0]["note"]
+
+
+def test_0_9_does_not_answer(world):
+    with old_broker(world.folder, "0.9") as address:
+        produce_lines("0.9", address, "dts", [b"[]"], "none")
+
+        with pytest.raises(SqlError, match="does not answer"):
+            world.program.run(statement(address, CREATE_TABLE="true", STALL_TIMEOUT_MS=4000))

@@ -1,6 +1,7 @@
 """Seeded histories, with duplicates and cut into imports at random points, against a model of the source."""
 
 import os
+from itertools import pairwise
 from random import Random
 from zlib import crc32
 
@@ -28,7 +29,7 @@ class Trial:
     def imports(self, **properties):
         """Yields each report."""
         cuts = [0, *sorted(self.random.sample(range(len(self.sent)), 3)), len(self.sent)]
-        for start, end in zip(cuts, cuts[1:], strict=False):
+        for start, end in pairwise(cuts):
             self.stream.send(self.sent[start:end])
             yield self.stream.take(MAX_RECORDS_PER_RUN=self.random.randint(1, 20), **properties)
             if self.random.random() < 0.5:

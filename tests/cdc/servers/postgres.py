@@ -52,6 +52,7 @@ class Postgres:
             ]
             subprocess.run(initdb, check=True, **options)
             settings = ["-h", LOOPBACK, "-p", str(self.port), "-k", "", "-F", "--wal_level=logical", "--timezone=UTC"]
+            settings.append("--log_min_messages=panic")
             with subprocess.Popen([self.programs / "postgres", "-D", data, *settings], **options) as server:
                 try:
                     wait_until(lambda: self._psql("SELECT 1").returncode == 0, "PostgreSQL to start")

@@ -79,8 +79,8 @@ fn push_other(column: &mut ColumnBuilder, value: &Value, is_declared: bool, opti
 }
 
 fn push_time(column: &mut ColumnBuilder, value: &Value, scalar: Scalar, options: &Options) -> Decoded {
-    if let Some(sign) = logical::infinite_sign(value) {
-        return column.push_infinity(sign < 0);
+    if let (Product::Debezium, Some(is_negative)) = (options.product, logical::infinity(value, column.ty())) {
+        return column.push_infinity(is_negative);
     }
     let text = if let Scalar::Text(text) = scalar { tidied(text) } else { Cow::Borrowed("") };
     let scalar = match scalar {

@@ -29,24 +29,6 @@ pub enum Logical {
     Json,
 }
 
-/// What Debezium sends for PostgreSQL's two infinite timestamps, in any unit.
-fn is_infinite(ticks: i64) -> bool {
-    matches!(ticks, 9_223_372_036_825_200_000 | -9_223_372_036_832_400_000)
-}
-
-/// Of an infinite time, with or without its schema.
-pub fn infinite_sign(value: &Value) -> Option<i64> {
-    match value.text() {
-        Some("infinity") => Some(1),
-        Some("-infinity") => Some(-1),
-        _ => value.integer().filter(|&ticks| is_infinite(ticks)).map(i64::signum),
-    }
-}
-
-fn infinity(sign: i64) -> Value<'static> {
-    Value::Text(if sign > 0 { "infinity" } else { "-infinity" }.into())
-}
-
 impl Logical {
     pub fn named(name: &str, parameter: impl Fn(&str) -> Option<i32>) -> Option<Self> {
         use TimeUnit::{Micro, Milli, Nano};
@@ -111,16 +93,10 @@ impl Logical {
                 let mut parts = value.into_fields()?;
                 decimal(parts.remove("value"), parts.get("scale").integer().ok_or_else(not_as_declared)?)?
             }
-            (Self::Timestamp { .. }, Value::Scalar(Scalar::Timestamp { ticks, .. })) if is_infinite(*ticks) => {
-                infinity(*ticks)
-            }
             (_, Value::Scalar(Scalar::Date(_) | Scalar::Time(..) | Scalar::Timestamp { .. })) => value,
             (Self::Date, _) => Value::Scalar(Scalar::Date(ticks()?)),
             (Self::Time(unit), _) => Value::Scalar(Scalar::Time(ticks()?, unit)),
-            (Self::Timestamp { unit, zoned }, _) => match ticks()? {
-                ticks if is_infinite(ticks) => infinity(ticks),
-                ticks => Value::Scalar(Scalar::Timestamp { ticks, unit, zoned }),
-            },
+            (Self::Timestamp { unit, zoned }, _) => Value::Scalar(Scalar::Timestamp { ticks: ticks()?, unit, zoned }),
             (Self::Duration(unit), _) => {
                 let (ticks, per_second) = (ticks()?, 1_000_000_000 / unit.nanos());
                 let nanos = (ticks % per_second * unit.nanos()) as i32;
@@ -132,6 +108,24 @@ impl Logical {
             }
             _ => value,
         })
+    }
+}
+
+/// Whether it is one of Debezium's stand-ins for PostgreSQL's infinite times, and if so whether the earlier one. They
+/// differ between its versions, and no real time is near them.
+pub fn infinity(value: &Value, column: &ColumnType) -> Option<bool> {
+    let (number, is_days) = match value {
+        Value::Text(text) => return ["infinity", "-infinity"].contains(&&**text).then(|| text.starts_with('-')),
+        Value::Scalar(Scalar::Timestamp { ticks, .. }) => (*ticks, false),
+        Value::Scalar(Scalar::Date(days)) => (*days, true),
+        _ => (value.integer()?, *column == ColumnType::Date),
+    };
+    match (number, is_days) {
+        (i64::MAX | 9_223_372_036_825_200_000, _) | (2_146_000_000..=2_147_483_647 | -2_147_472_692, true) => {
+            Some(false)
+        }
+        (i64::MIN | -9_223_372_036_832_400_000, _) | (-2_147_472_691, true) => Some(true),
+        _ => None,
     }
 }
 
