@@ -9,14 +9,16 @@ VENV_BIN = "$$KAFKA_IMPORT_CACHE/venv/bin"
 needs.dist = rust npm
 needs.demo = rust npm
 needs.test = rust npm python kafka
-needs.test-all = $(needs.test) kerberos go
+needs.test-all = $(needs.test) kerberos go browser
+needs.chaos = $(needs.test)
+needs.bench-steady = $(needs.test)
 needs.bench = $(needs.test)
 needs.lint = rust rust-lints python
 needs.venv = python
 needs.kafka-libs = kafka
 needs.srfake = go
 
-.PHONY: dist demo test test-all bench lint prerequisites rust-tests target-dir venv kafka-libs srfake
+.PHONY: dist demo test test-all chaos bench bench-steady lint prerequisites rust-tests target-dir venv kafka-libs srfake
 
 dist: target-dir
 	@scripts/fetch-duckdb.sh
@@ -32,8 +34,14 @@ test: rust-tests venv kafka-libs
 test-all: rust-tests venv kafka-libs srfake
 	$(VENV_BIN)/pytest
 
+chaos: dist venv kafka-libs
+	$(VENV_BIN)/python -m tests.chaos
+
 bench: dist venv kafka-libs
 	$(VENV_BIN)/python -m bench
+
+bench-steady: dist venv kafka-libs
+	$(VENV_BIN)/python -m bench.steady
 
 lint: target-dir venv
 	cargo fmt --all --check

@@ -71,6 +71,9 @@ for group in "$@"; do
             # From 1.21 on, Go fetches the toolchain that a module asks for.
             need "Go 1.21 or newer" "$apt golang-go" version_at_least 1.21 go version
             ;;
+        browser)
+            need_program chromium chromium
+            ;;
         kerberos)
             PATH=$PATH:/usr/sbin:/sbin
             need_program krb5kdc krb5-kdc

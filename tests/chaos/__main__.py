@@ -7,7 +7,7 @@ import tempfile
 from pathlib import Path
 
 from tests.chaos.cluster import Cluster
-from tests.chaos.trial import Verdict, run_trial
+from tests.chaos.trial import Verdict, fetch_client, run_trial
 
 
 def _describe(title: str, verdict: Verdict) -> str:
@@ -22,8 +22,8 @@ def _describe(title: str, verdict: Verdict) -> str:
 
 def main() -> int:
     parser = argparse.ArgumentParser(prog="python -m tests.chaos", description=__doc__)
-    parser.add_argument("--seeds", type=int, nargs="+", default=[1, 2, 3, 4, 5], help="default: 1 to 5")
-    parser.add_argument("--faults", type=int, default=100, help="for each seed (default: 100)")
+    parser.add_argument("--seeds", type=int, nargs="+", default=[1, 2, 3, 4], help="default: 1 to 4")
+    parser.add_argument("--faults", type=int, default=130, help="for each seed (default: 130)")
     options = parser.parse_args()
     total = Verdict()
     for seed in options.seeds:
@@ -31,7 +31,7 @@ def main() -> int:
         print(f"seed {seed}: logs and data are in {folder}, and stay there if it fails", file=sys.stderr)
         with Cluster(folder) as cluster:
             verdict = run_trial(cluster, folder, seed, options.faults, lambda line: print(line, file=sys.stderr))
-        print(_describe(f"Seed {seed}", verdict), flush=True)
+        print(_describe(f"Seed {seed}, FETCH_CLIENT {fetch_client(seed)}", verdict), flush=True)
         if not verdict.problems:
             shutil.rmtree(folder)
         total.faults += verdict.faults

@@ -16,12 +16,12 @@ _ENDINGS = {0: "succeeded", 75: "asked for a retry", -signal.SIGKILL: "killed"}
 
 
 class Importer:
-    def __init__(self, database: Path, servers: str, registry_url: str) -> None:
+    def __init__(self, database: Path, servers: str, registry_url: str, fetch_client: str) -> None:
         self.database = database
         self.endings: Counter[str] = Counter()
         # No fault may raise a false alarm, such as a loss, or an error that tells a scheduler to give up.
         self.wrong_errors: list[str] = []
-        self._source = {"BOOTSTRAP_SERVERS": servers, "SCHEMA_REGISTRY_URL": registry_url}
+        self._source = {"BOOTSTRAP_SERVERS": servers, "SCHEMA_REGISTRY_URL": registry_url, "FETCH_CLIENT": fetch_client}
 
     def statement(self, target: Target, stall_timeout_ms: int = 3000) -> str:
         own = {"TOPIC_NAME": target.topic, "STALL_TIMEOUT_MS": stall_timeout_ms}

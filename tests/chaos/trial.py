@@ -31,6 +31,10 @@ class Verdict:
     problems: list[str] = field(default_factory=list)
 
 
+def fetch_client(seed: int) -> str:
+    return "librdkafka" if seed % 2 else "auto"
+
+
 def run_trial(
     cluster: Cluster, folder: Path, seed: int, faults: int, log: Callable[[str], object] = lambda _: None
 ) -> Verdict:
@@ -51,7 +55,7 @@ def run_trial(
             connection.execute(f"CREATE TABLE {target.table} (n BIGINT, padding VARCHAR, {offsets})")
 
     with Registry() as registry, Producers(cluster, registry, partitions, seed) as producers:
-        importer = Importer(database, cluster.proxied_servers, registry.url)
+        importer = Importer(database, cluster.proxied_servers, registry.url, fetch_client(seed))
         producers.await_both_outcomes()
         struck = _inject(Faults(cluster, registry, importer, partitions, seed), targets, seed, faults, log)
         cluster.heal()
