@@ -21,8 +21,8 @@ pub fn release(connection: &Connection) -> Result<()> {
     connection.execute(&format!("SET memory_limit = '{limit}'")).and(lowered)
 }
 
-/// DuckDB shows a limit cut to one decimal. Set again just as shown, it would shrink by a tenth each time.
+/// DuckDB shows a limit cut to whole 1,024ths, then to one decimal. Set again as shown, it would shrink each time.
 fn settable(shown: &str) -> Option<String> {
     let (number, unit) = shown.split_once(' ')?;
-    number.contains('.').then(|| format!("{number}001 {unit}"))
+    number.contains('.').then(|| format!("{number}02 {unit}"))
 }
