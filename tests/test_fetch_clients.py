@@ -116,3 +116,22 @@ def test_a_client_over_its_quota_is_slowed_and_not_cut_short(world):
     world.program.run(f"CREATE TABLE t ({COLUMNS}); {slowed}")
 
     assert_each_record_once(world.program, 60)
+
+
+@pytest.mark.parametrize("client", ["direct", "librdkafka"])
+def test_a_partition_read_in_pieces_gives_what_one_reader_does(world, client):
+    """Aborted records and markers leave holes, so a cap's worth of offsets holds too few records."""
+    for number in range(6):
+        transaction = Transaction(world.topic, [Record(b"%d" % n) for n in range(22_000)])
+        (transaction.abort if number in (1, 4) else transaction.commit)()
+    committed = list(world.topic.read())
+
+    for cap in [60_001, 88_000, 200_000]:
+        found = []
+        for threads in [1, 3]:
+            statement = world.import_into("t", FETCH_CLIENT=client, MAX_RECORDS_PER_RUN=cap, **EVERYTHING)
+            digest = "SELECT count(*) AS n, max(kafka_offset) AS highest, sum(hash(t))::TEXT AS digest FROM t"
+            script = f"SET threads = {threads}; CREATE OR REPLACE TABLE t ({COLUMNS}); {statement}; {digest}"
+            found.append(world.program.run(script))
+        assert found[0] == found[1]
+        assert (found[1][-1]["n"], found[1][-1]["highest"]) == (len(committed[:cap]), committed[:cap][-1])

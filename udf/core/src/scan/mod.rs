@@ -1,6 +1,7 @@
 //! Reads ranges of records into Arrow batches, on threads of its own, so that a host never waits long for one.
 
 mod input;
+mod pieces;
 mod rejects;
 pub mod sample;
 mod work;

@@ -1,8 +1,9 @@
 //! What a scan has to do, shared out among its workers, and what came of it.
 
-use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
+use super::pieces::{Assembly, Piece, even_width};
 use super::{Input, Job, Rejects};
 use crate::format::{NewFields, RowLayout};
 use crate::resume::OnLoss;
@@ -52,6 +53,11 @@ impl Work {
         Self { finish: Mutex::new(Some(Box::new(finish))), ..self }
     }
 
+    /// A staged partition must stay in order, and a jump past lost records is decided for a partition as a whole.
+    fn may_be_cut(&self) -> bool {
+        matches!(self.input, Input::Brokers { .. }) && self.staging.is_none() && self.on_loss == OnLoss::Stop
+    }
+
     /// How many bad records the scan could get past.
     pub fn bad_allowed(&self) -> u64 {
         self.rejects.most(self.jobs.iter().map(Job::width).fold(0, u64::saturating_add))
@@ -65,7 +71,7 @@ pub struct Outcome {
     pub new_fields: NewFields,
 }
 
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Tally {
     pub rows: u64,
     pub rejected: u64,
@@ -79,35 +85,41 @@ pub struct Tally {
 
 pub(super) struct Queue {
     pub work: Work,
-    /// The jobs that have something to read, largest first so that none is left to run alone at the end.
-    order: Vec<usize>,
-    taken: AtomicUsize,
-    /// The outcome so far, and how many jobs it lacks.
-    outcome: Mutex<(Outcome, usize)>,
+    /// Taken largest first, so that none is left to run alone at the end.
+    waiting: Mutex<std::vec::IntoIter<Piece>>,
+    gathered: Mutex<Gathered>,
     pub memory_each: usize,
     pub most_records: u64,
     pub records_done: AtomicU64,
 }
 
+#[derive(Default)]
+struct Gathered {
+    jobs: Vec<Assembly>,
+    incomplete_jobs: usize,
+    new_fields: NewFields,
+}
+
 impl Queue {
     pub fn new(work: Work, threads: usize) -> Result<Self> {
-        let size = |job: &Job| job.width().min(work.cap.unwrap_or(u64::MAX));
-        let mut order: Vec<usize> = (0..work.jobs.len()).filter(|&job| work.jobs[job].width() > 0).collect();
-        order.sort_by_key(|&job| std::cmp::Reverse(size(&work.jobs[job])));
-        let tallies = work.jobs.iter().map(|job| Tally { next_offset: job.offsets.start, ..Tally::default() });
+        let cap = work.cap.unwrap_or(u64::MAX);
+        let most_records = work.jobs.iter().map(|job| job.width().min(cap)).fold(0, u64::saturating_add);
+        let width = if work.may_be_cut() { even_width(most_records, threads) } else { u64::MAX };
+        let (jobs, mut pieces): (Vec<_>, Vec<Vec<_>>) =
+            work.jobs.iter().enumerate().map(|(index, job)| Assembly::cut(index, job, cap, width)).unzip();
+        // A job's pieces differ by one offset at most, and stay in the log's order.
+        pieces.sort_by_key(|pieces| std::cmp::Reverse(pieces.first().map(Piece::most_records)));
+        let pieces: Vec<_> = pieces.into_iter().flatten().collect();
+        let incomplete_jobs = jobs.iter().filter(|job| !job.is_complete()).count();
         let queue = Self {
-            taken: AtomicUsize::new(0),
-            outcome: Mutex::new((
-                Outcome { tallies: tallies.collect(), new_fields: NewFields::default() },
-                order.len(),
-            )),
-            memory_each: MEMORY_BUDGET / threads.min(order.len()).max(2),
-            most_records: work.jobs.iter().map(size).fold(0, u64::saturating_add),
+            memory_each: MEMORY_BUDGET / threads.min(pieces.len()).max(2),
+            waiting: Mutex::new(pieces.into_iter()),
+            gathered: Mutex::new(Gathered { jobs, incomplete_jobs, new_fields: NewFields::default() }),
+            most_records,
             records_done: AtomicU64::new(0),
-            order,
             work,
         };
-        if queue.order.is_empty() {
+        if incomplete_jobs == 0 {
             queue.finish()?;
         }
         Ok(queue)
@@ -117,23 +129,29 @@ impl Queue {
         (self.records_done.load(Relaxed) as f64 / self.most_records.max(1) as f64).min(1.0)
     }
 
-    pub fn take(&self) -> Option<usize> {
-        self.order.get(self.taken.fetch_add(1, Relaxed)).copied()
+    pub fn take(&self) -> Option<Piece> {
+        lock(&self.waiting).next()
     }
 
-    pub fn done(&self, job: usize, tally: Tally, new_fields: NewFields) -> Result<()> {
-        let left = {
-            let (outcome, left) = &mut *lock(&self.outcome);
-            outcome.tallies[job] = tally;
-            new_fields.0.into_iter().for_each(|(path, ty)| outcome.new_fields.add(&path, ty));
-            *left -= 1;
-            *left
+    /// Returns the caller's next piece.
+    pub fn done(&self, piece: &Piece, tally: Tally, new_fields: NewFields) -> Result<Option<Piece>> {
+        let (tail, was_last) = {
+            let gathered = &mut *lock(&self.gathered);
+            new_fields.0.into_iter().for_each(|(path, ty)| gathered.new_fields.add(&path, ty));
+            let job = &mut gathered.jobs[piece.index];
+            let tail = job.add(piece, tally);
+            gathered.incomplete_jobs -= usize::from(job.is_complete());
+            (tail, gathered.incomplete_jobs == 0)
         };
-        if left == 0 { self.finish() } else { Ok(()) }
+        if was_last {
+            self.finish()?;
+        }
+        Ok(tail.or_else(|| self.take()))
     }
 
     fn finish(&self) -> Result<()> {
-        let outcome = std::mem::take(&mut lock(&self.outcome).0);
+        let Gathered { jobs, new_fields, .. } = std::mem::take(&mut *lock(&self.gathered));
+        let outcome = Outcome { tallies: jobs.into_iter().map(|job| job.tally).collect(), new_fields };
         self.work.rejects.check_share(outcome.tallies.iter().map(|tally| tally.rows + tally.rejected).sum())?;
         lock(&self.work.finish).take().map_or(Ok(()), |finish| finish(outcome))
     }

@@ -1,4 +1,4 @@
-//! One thread of a scan: takes jobs, decodes their records and hands batches over.
+//! One thread of a scan: takes pieces of jobs, decodes their records and hands batches over.
 
 use std::ops::RangeInclusive;
 use std::sync::atomic::Ordering::Relaxed;
@@ -7,6 +7,7 @@ use std::sync::mpsc::SyncSender;
 use arrow_array::RecordBatch;
 
 use super::input::JobReader;
+use super::pieces::Piece;
 use super::work::Queue;
 use super::{Input, Job, Scan, Tally};
 use crate::format::RowDecoder;
@@ -25,10 +26,11 @@ pub(super) fn work(scan: &Scan, queue: &Queue, batches: &SyncSender<RecordBatch>
     let mut reader = queue.work.input.reader(queue.memory_each)?;
     let mut worker =
         Worker { scan, queue, batches, decoder: RowDecoder::new(queue.work.layout.clone()), unreported: 0 };
-    for index in std::iter::once(first).chain(std::iter::from_fn(|| queue.take())) {
-        let tally = worker.read(&queue.work.jobs[index], &mut reader)?;
+    let mut next = Some(first);
+    while let Some(piece) = next {
+        let tally = worker.read(&piece, &mut reader)?;
         worker.hand_over()?;
-        queue.done(index, tally, worker.decoder.new_fields.clone())?;
+        next = queue.done(&piece, tally, worker.decoder.new_fields.clone())?;
     }
     Ok(())
 }
@@ -42,7 +44,7 @@ struct Worker<'a> {
     unreported: usize,
 }
 
-/// The state of one job.
+/// The state of one piece.
 struct Reading<'a> {
     job: &'a Job,
     tally: Tally,
@@ -52,8 +54,8 @@ struct Reading<'a> {
 }
 
 impl Worker<'_> {
-    fn read(&mut self, job: &Job, reader: &mut JobReader) -> Result<Tally> {
-        let work = &self.queue.work;
+    fn read(&mut self, piece: &Piece, reader: &mut JobReader) -> Result<Tally> {
+        let (work, job, cap) = (&self.queue.work, &piece.job, piece.cap);
         let mut reading = Reading {
             job,
             tally: Tally { next_offset: job.offsets.end, ..Tally::default() },
@@ -61,7 +63,6 @@ impl Worker<'_> {
             rejected: work.rejected.as_ref().map(|spool| spool.writer(&job.id)),
             staging: work.staging.as_ref().map(|spool| spool.writer(&job.id)),
         };
-        let cap = work.cap.unwrap_or(u64::MAX);
         reader.open(&job.id, job.offsets.clone())?;
         loop {
             match reader.advance()? {
@@ -75,7 +76,8 @@ impl Worker<'_> {
                 Next::Waiting => self.hand_over()?,
                 Next::End => break,
                 Next::Gone => {
-                    let (offset, note) = self.after_loss(job, reader.position().unwrap_or(job.offsets.start))?;
+                    let position = reader.position().unwrap_or(job.offsets.start);
+                    let (offset, note) = self.after_loss(&work.jobs[piece.index], position)?;
                     reading.tally.notes.push(note);
                     reading.tally.next_offset = job.offsets.end.max(offset);
                     reader.open(&job.id, offset..job.offsets.end.max(offset))?;
@@ -139,6 +141,8 @@ impl Worker<'_> {
         let Some(log) = log else { return Err(Loss::Recreated { position }.error(topic, partition)) };
         match Loss::at(position, log, None) {
             Some(loss @ Loss::Expired { .. }) if self.queue.work.on_loss != OnLoss::Stop => loss.go_on(self.queue.work.on_loss, topic, log),
+            // What has been read is rolled back, so that is gone too.
+            Some(Loss::Expired { earliest, .. }) => Err(Loss::Expired { position: job.offsets.start, earliest }.error(topic, partition)),
             Some(loss) => Err(loss.error(topic, partition)),
             None => Err(Error::outage(format!("the log of topic \"{topic}\", partition {partition} was cut back while it was read, near offset {position}"))
                 .hint("Run the import again: it will say whether records that the table holds were cut.")),

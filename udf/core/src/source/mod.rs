@@ -71,6 +71,9 @@ pub trait Reader: Send {
     /// Leaves the partition it was reading, if any, for committed records from `offset` on.
     fn open(&mut self, topic: &str, partition: i32, offset: i64) -> Result<()>;
 
+    /// Nothing from `end` on need be fetched ahead. It may still be delivered.
+    fn stop_at(&mut self, _end: i64) {}
+
     /// Waits a fraction of a second at most.
     fn fetch(&mut self) -> Result<Fetched<'_>>;
 }

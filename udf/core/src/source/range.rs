@@ -34,6 +34,7 @@ impl RangeReader {
         self.place = format!("topic \"{topic}\", partition {partition}");
         self.waiting = None;
         self.left = offsets;
+        self.reader.stop_at(self.left.end);
         if self.left.is_empty() { Ok(()) } else { self.reader.open(topic, partition, self.left.start) }
     }
 

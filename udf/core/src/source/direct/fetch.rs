@@ -1,6 +1,6 @@
 //! Fetch requests for one partition, with the next one under way while the last is decoded.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use super::batches::Batches;
 use super::connection::{Api, Connection};
@@ -20,6 +20,9 @@ pub struct Fetcher {
     settings: BrokerSettings,
     patience: Duration,
     connection: Option<Connection>,
+    /// To the leaders of earlier partitions, and since when.
+    idle: Vec<(Connection, Instant)>,
+    pub wanted_end: i64,
     /// The offset of the request under way.
     asked: Option<i64>,
     leader: Address,
@@ -35,6 +38,8 @@ impl Fetcher {
             settings: settings.clone(),
             patience,
             connection: None,
+            idle: Vec::new(),
+            wanted_end: i64::MAX,
             asked: None,
             leader,
             topic,
@@ -44,11 +49,16 @@ impl Fetcher {
     }
 
     pub fn open(&mut self, leader: Address, topic: &str, partition: i32, offset: i64) -> Result<()> {
+        /// Well within the time after which brokers and load balancers close a silent connection.
+        const KEPT_FOR: Duration = Duration::from_secs(30);
         // An answer that is no longer wanted must be out of the way, and usually has arrived.
         let is_free = |connection: &mut Connection| {
             self.asked.is_none() || connection.receive().is_ok_and(|answer| answer.is_some())
         };
-        self.connection = self.connection.take().filter(|connection| connection.address == leader).take_if(is_free);
+        self.idle.extend(self.connection.take().take_if(is_free).map(|connection| (connection, Instant::now())));
+        self.idle.retain(|(_, since)| since.elapsed() < KEPT_FOR);
+        let known = self.idle.iter().position(|(connection, _)| connection.address == leader);
+        self.connection = known.map(|place| self.idle.swap_remove(place).0);
         (self.asked, self.leader, self.topic, self.partition) = (None, leader, topic.to_owned(), partition);
         self.batches.clear(offset);
         self.ask(offset, Duration::ZERO)
@@ -87,7 +97,7 @@ impl Fetcher {
         if end == offset && throttle.is_zero() {
             return Err(Error::outage(format!("the leader has no batch at offset {offset}")));
         }
-        if end < stable_end {
+        if end < stable_end.min(self.wanted_end) {
             self.ask(end, throttle)?;
         }
         Ok(true)
@@ -104,7 +114,7 @@ impl Fetcher {
         let forgotten_topics = 0;
         let request = request.i32(leader_epoch).i64(offset).i64(follower_start).i32(size).i32(forgotten_topics);
 
-        let is_valid = |connection: &Connection| connection.renew_at.is_none_or(|at| std::time::Instant::now() < at);
+        let is_valid = |connection: &Connection| connection.renew_at.is_none_or(|at| Instant::now() < at);
         let connection = self.connection.take().filter(is_valid).map_or_else(|| self.connect(), Ok)?;
         self.connection.insert(connection).send(FETCH, &request, throttle)?;
         self.asked = Some(offset);

@@ -112,6 +112,10 @@ impl Reader for DirectReader {
         Ok(())
     }
 
+    fn stop_at(&mut self, end: i64) {
+        self.fetcher.wanted_end = end;
+    }
+
     #[inline]
     fn fetch(&mut self) -> Result<Fetched<'_>> {
         if !self.has_fallen_back {
