@@ -128,7 +128,9 @@ class Broker:
             "--add-config",
             f"consumer_byte_rate={bytes_per_second}",
         ]
-        subprocess.run(java_command("org.apache.kafka.tools.ConfigCommand", *change, *entity), capture_output=True, check=True)
+        subprocess.run(
+            java_command("org.apache.kafka.tools.ConfigCommand", *change, *entity), capture_output=True, check=True
+        )
 
     def partition_folder(self, topic: str, partition: int) -> Path:
         return self._data / f"{topic}-{partition}"
