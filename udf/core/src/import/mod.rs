@@ -21,12 +21,16 @@ use std::sync::Arc;
 
 pub use bare::{BareScan, Narrowing};
 pub use expand::{expand, expand_apply, expand_statement, is_staged};
+pub(crate) use layout::Reading;
 pub use outputs::Output;
+pub(crate) use outputs::rejected_rows;
 pub use request::Kind;
 use request::Request;
-pub use results::CAPPED_NOTE;
 use results::Results;
+pub use results::{CAPPED_NOTE, Line};
+pub(crate) use results::{new_fields_note, reached};
 pub use scanning::{TableScan, jobs};
+pub(crate) use scanning::{confirm, plain_work};
 
 use crate::matching::Matched;
 use crate::plan::Plan;

@@ -174,7 +174,7 @@ fn push_line(rows: &mut Rows, output: Output, line: &Line, [schema, table]: [Cel
     }
 }
 
-fn rejected_rows(spool: Arc<Spool>, [schema, table]: [String; 2]) -> Batches {
+pub(crate) fn rejected_rows(spool: Arc<Spool>, [schema, table]: [String; 2]) -> Batches {
     let mut readers: Vec<_> = spool.partitions().into_iter().rev().map(|(id, _)| (spool.reader(&id), id)).collect();
     let mut rows = Rows::new(&Output::Rejected.columns());
     let mut next_batch = move || {

@@ -9,9 +9,9 @@ use crate::format::NewFields;
 use crate::format::fault::excerpt;
 use crate::matching::Matched;
 use crate::plan::Plan;
-use crate::resume::ResumeFrom;
+use crate::resume::{Checkpoint, ResumeFrom};
 use crate::run::{PartitionId, Spool};
-use crate::scan::Outcome;
+use crate::scan::{Outcome, Tally};
 use crate::table::{Statement, Stored};
 
 pub const CAPPED_NOTE: &str =
@@ -45,29 +45,7 @@ impl Run {
         rejected: Arc<Spool>,
     ) -> Result<()> {
         let rows_count = self.probe.counts(&self.into);
-        let (mut lines, mut checkpoints) = (Vec::new(), plan.other_checkpoints.clone());
-        let partitions =
-            plan.topics.iter().flat_map(|topic| topic.partitions.iter().map(move |partition| (&topic.log, partition)));
-        for (((topic, partition), job), tally) in partitions.zip(super::scanning::jobs(plan)).zip(outcome.tallies) {
-            let table_offset = partition.table_offset.max(tally.highest_row.filter(|_| rows_count));
-            checkpoints.push(topic.checkpoint(job.id.partition, Some(tally.next_offset), table_offset));
-
-            lines.push(Line {
-                id: job.id,
-                rows: tally.rows,
-                rejected: tally.rejected,
-                offsets: partition.offsets.start..tally.next_offset,
-                lag: (partition.log.high_watermark - tally.next_offset).max(0),
-                left_since: tally.last_time,
-                notes: partition
-                    .notes
-                    .iter()
-                    .cloned()
-                    .chain(tally.notes)
-                    .chain(tally.was_capped.then(|| CAPPED_NOTE.to_owned()))
-                    .collect(),
-            });
-        }
+        let (mut lines, checkpoints) = reached(plan, outcome.tallies, rows_count);
         let mut stored = self.state_after(&mut lines, matched, &outcome.new_fields)?;
         stored.resets.retain(|name, _| plan.topics.iter().all(|topic| topic.log.name != *name));
         stored.statement =
@@ -89,7 +67,35 @@ impl Run {
     }
 }
 
-fn new_fields_note(new_fields: &NewFields) -> Option<String> {
+/// The report and the checkpoints after a scan. With `rows_count`, its rows raise the table's highest offsets.
+pub(crate) fn reached(plan: &Plan, tallies: Vec<Tally>, rows_count: bool) -> (Vec<Line>, Vec<Checkpoint>) {
+    let (mut lines, mut checkpoints) = (Vec::new(), plan.other_checkpoints.clone());
+    let partitions =
+        plan.topics.iter().flat_map(|topic| topic.partitions.iter().map(move |partition| (&topic.log, partition)));
+    for (((topic, partition), job), tally) in partitions.zip(super::scanning::jobs(plan)).zip(tallies) {
+        let table_offset = partition.table_offset.max(tally.highest_row.filter(|_| rows_count));
+        checkpoints.push(topic.checkpoint(job.id.partition, Some(tally.next_offset), table_offset));
+
+        lines.push(Line {
+            id: job.id,
+            rows: tally.rows,
+            rejected: tally.rejected,
+            offsets: partition.offsets.start..tally.next_offset,
+            lag: (partition.log.high_watermark - tally.next_offset).max(0),
+            left_since: tally.last_time,
+            notes: partition
+                .notes
+                .iter()
+                .cloned()
+                .chain(tally.notes)
+                .chain(tally.was_capped.then(|| CAPPED_NOTE.to_owned()))
+                .collect(),
+        });
+    }
+    (lines, checkpoints)
+}
+
+pub(crate) fn new_fields_note(new_fields: &NewFields) -> Option<String> {
     const SHOWN: usize = 10;
     let mut paths: Vec<_> = new_fields.0.keys().take(SHOWN).map(|path| excerpt(path)).collect();
     paths.extend((new_fields.0.len() > SHOWN).then(|| "and more".to_owned()));

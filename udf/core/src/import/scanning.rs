@@ -146,7 +146,7 @@ fn rejects(settings: &Settings) -> Rejects {
 }
 
 /// Reads the plan's ranges from the brokers, and keeps nothing.
-pub(super) fn plain_work(settings: &Settings, source: &Arc<dyn Source>, plan: &Plan, has_report: bool) -> Work {
+pub(crate) fn plain_work(settings: &Settings, source: &Arc<dyn Source>, plan: &Plan, has_report: bool) -> Work {
     let input = Input::Brokers { source: source.clone(), stall_timeout: settings.broker.stall_timeout };
     Work {
         cap: settings.record_cap(has_report),
@@ -158,7 +158,7 @@ pub(super) fn plain_work(settings: &Settings, source: &Arc<dyn Source>, plan: &P
 }
 
 /// A client goes on without a word in a topic that was made again, or in a log that was cut back and has grown.
-pub(super) fn confirm(source: &dyn Source, plan: &Plan, outcome: &Outcome) -> Result<()> {
+pub(crate) fn confirm(source: &dyn Source, plan: &Plan, outcome: &Outcome) -> Result<()> {
     let mut tallies = outcome.tallies.iter();
     for topic in &plan.topics {
         let read = topic.partitions.iter().zip(&mut tallies).filter(|(partition, _)| !partition.offsets.is_empty());

@@ -5,9 +5,12 @@ mod merge;
 
 use std::fmt;
 
+use serde::{Deserialize, Serialize};
+
 use crate::sql::quote;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
 pub enum TimeUnit {
     Second,
     Milli,
@@ -26,7 +29,9 @@ impl TimeUnit {
     }
 }
 
-#[derive(Debug, Clone, PartialEq, Eq)]
+/// An export's manifest stores it, so a variant or field that is renamed needs a new version there.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
 pub enum ColumnType {
     /// Nothing but nulls has been seen. As a column it is text.
     Unknown,
@@ -158,7 +163,7 @@ impl fmt::Display for ColumnType {
     }
 }
 
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Column {
     pub name: String,
     pub ty: ColumnType,
