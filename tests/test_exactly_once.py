@@ -7,6 +7,7 @@ import subprocess
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from itertools import count
 
 import pytest
@@ -14,7 +15,7 @@ import pytest
 from tests.harness.clients import SqlError, StockDuckDB
 from tests.harness.counting import assert_each_record_once
 from tests.harness.producer import Record, produce
-from tests.harness.sql import OFFSET_COLUMNS
+from tests.harness.sql import OFFSET_COLUMNS, literal
 from tests.harness.waiting import DEADLINE_SECONDS
 
 PARTITIONS = 3
@@ -177,3 +178,34 @@ def test_imports_into_two_tables_do_not_hinder_each_other(world, numbers):
 
     assert_each_record_once(first, numbers.written, "t")
     assert_each_record_once(first, numbers.written, "other")
+
+
+@pytest.mark.parametrize("call", ["execute", "sql"])
+def test_an_import_commits_though_its_report_is_never_fetched(world, call):
+    numbers = Numbers(world)
+    numbers.write(30)
+    with closing(StockDuckDB(world.database)) as client:
+        client.run("CREATE TABLE t (n BIGINT)")
+        getattr(client.connection, call)(f"PRAGMA kafka_sql({literal(numbers.statement)})")
+
+    numbers.assert_each_once(world.program)
+    assert {row["rows_imported"] for row in world.program.run(numbers.statement)} == {0}
+
+
+def test_an_error_after_the_insert_lets_no_commit_keep_the_rows(world):
+    """A binder error does not by itself end a DuckDB transaction."""
+    numbers = Numbers(world)
+    numbers.write(30)
+    with closing(StockDuckDB(world.database)) as client:
+        client.run("CREATE TABLE t (n BIGINT)")
+        client.run(numbers.statement)
+        client.run("ALTER TABLE _kafka.rejected DROP COLUMN timestamp_ms")
+        numbers.write(30)
+        before = client.contents()
+
+        client.run("BEGIN")
+        with pytest.raises(SqlError, match="timestamp_ms"):
+            client.run(numbers.statement)
+        client.run("COMMIT")
+
+        assert client.contents() == before
