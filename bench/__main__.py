@@ -1,20 +1,31 @@
-"""Times imports from real Kafka beside DuckDB loading the same rows from local files. Exits 1 on a missed target."""
+"""Times imports from real Kafka beside DuckDB's own loads and other products. Exits 1 on a missed target."""
 
 import argparse
 import fcntl
 import os
 import sys
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack
 from dataclasses import replace
+from fnmatch import fnmatchcase
+from pathlib import Path
 
-from bench import generate
-from bench.race import compare, race
+from bench import generate, peers
+from bench.chart import chart
+from bench.contenders import Course, imports_and_loads, scans
+from bench.race import Contender, race
 from bench.report import report
-from bench.workloads import WORKLOADS, Workload
+from bench.targets import compare
+from bench.workloads import WORKLOADS
+from tests.harness.broker import Broker
 from tests.harness.paths import CACHE
 from tests.harness.registry import Registry
 from tests.harness.secured.sasl_ssl import SaslSslBroker
 
 FOLDER = CACHE / "bench"
+
+# What else runs on a workload's topic, besides its import.
+_EXTRAS: dict[str, list[Callable[[Course], list[Contender]]]] = {"avro": [scans, peers.contenders]}
 
 
 def _positive(text: str) -> int:
@@ -26,44 +37,48 @@ def _positive(text: str) -> int:
 def _options() -> argparse.Namespace:
     epilog = f"The generated data is kept in {FOLDER}; delete that folder to free the space."
     parser = argparse.ArgumentParser(prog="python -m bench", description=__doc__, epilog=epilog)
-    names = [workload.name for workload in WORKLOADS]
     parser.add_argument("--records", type=_positive, help="in place of each workload's own count")
     parser.add_argument("--repeats", type=_positive, default=3, help="runs to take the median of (default: 3)")
-    parser.add_argument("--only", nargs="+", choices=names, default=names, help="workloads to run (default: all)")
+    parser.add_argument("--only", nargs="+", default=["*"], help="runs, such as avro, avro/file or 'avro/*'")
     parser.add_argument("--generate-only", action="store_true", help="make the data, and measure nothing")
+    parser.add_argument("--chart", type=Path, help="write the README's chart to this SVG file")
     return parser.parse_args()
 
 
-def _resized(workload: Workload, records: int | None) -> Workload:
-    return replace(workload, dataset=replace(workload.dataset, records=records or workload.dataset.records))
+def _contenders(options: argparse.Namespace, broker: Broker, servers: ExitStack) -> Iterator[Contender]:
+    for workload in WORKLOADS:
+        if any(fnmatchcase(workload.name, pattern.split("/")[0]) for pattern in options.only):
+            dataset = replace(workload.dataset, records=options.records or workload.dataset.records)
+            sized, registry = replace(workload, dataset=dataset), servers.enter_context(Registry())
+            workload.messages.register(dataset, registry)
+            course = Course(sized, generate.filled_topic(sized, broker, registry), registry.url, FOLDER)
+            for make in [imports_and_loads, *_EXTRAS.get(workload.name, [])]:
+                yield from make(course)
 
 
 def main() -> int:
     options = _options()
-    workloads = [_resized(workload, options.records) for workload in WORKLOADS if workload.name in options.only]
     # The tests' broker never compiles hot code fully, which makes its TLS several times slower than a real one's.
     os.environ["_JAVA_OPTIONS"] = "-XX:TieredStopAtLevel=4"
-    outcomes = []
     FOLDER.mkdir(parents=True, exist_ok=True)
-    with (FOLDER / "lock").open("w") as lock:
+    with (FOLDER / "lock").open("w") as lock, ExitStack() as servers:
         try:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
             sys.exit(f"Another benchmark is using {FOLDER}.")
-        with SaslSslBroker(FOLDER / "broker") as broker:
-            os.environ.update(broker.environment)
-            for workload in workloads:
-                with Registry() as registry:
-                    workload.messages.register(workload.dataset, registry)
-                    file = generate.local_file(workload.dataset, workload.baseline, FOLDER)
-                    topic = generate.filled_topic(workload, broker, registry)
-                    if not options.generate_only:
-                        outcomes.append(race(workload, topic, registry.url, file, options.repeats))
-            broker.stop()
-    if outcomes:
-        print(f"{os.cpu_count()} cores, shared with the broker; medians of {options.repeats}.\n\n{report(outcomes)}")
-    met = [outcome.meets_targets for outcome in outcomes] + [each.meets_targets for each in compare(outcomes)]
-    return 0 if all(met) else 1
+        broker = servers.enter_context(SaslSslBroker(FOLDER / "broker"))
+        os.environ.update(broker.environment)
+        everyone = _contenders(options, broker, servers)
+        chosen = [each for each in everyone if any(fnmatchcase(each.name, pattern) for pattern in options.only)]
+        if not chosen:
+            sys.exit("--only names no run.")
+        results = {} if options.generate_only else race(chosen, options.repeats)
+        broker.stop()
+    if results:
+        print(f"{os.cpu_count()} cores, shared with the broker; medians of {options.repeats}.\n\n{report(results)}")
+    if options.chart:
+        options.chart.write_text(chart(results))
+    return 0 if all(each.is_met for each in compare(results)) else 1
 
 
 if __name__ == "__main__":

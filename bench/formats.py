@@ -39,15 +39,21 @@ class MessageFormat(Protocol):
 class Avro:
     name = "avro"
 
-    def register(self, dataset: Dataset, registry: Registry) -> None:
+    @staticmethod
+    def schema(dataset: Dataset) -> dict[str, object]:
         fields = [{"name": field.name, "type": field.avro_type} for field in dataset.fields]
-        schema = json.dumps({"type": "record", "name": dataset.name, "fields": fields})
-        registry.store.register(f"{dataset.name}-value", {"schema": schema})
+        return {"type": "record", "name": dataset.name, "fields": fields}
+
+    @staticmethod
+    def datum(dataset: Dataset) -> str:
+        return " || ".join(avro_sql.encoded(field.name, field.avro_type) for field in dataset.fields)
+
+    def register(self, dataset: Dataset, registry: Registry) -> None:
+        registry.store.register(f"{dataset.name}-value", {"schema": json.dumps(self.schema(dataset))})
 
     def message(self, dataset: Dataset) -> str:
         first_schema_id = "unhex('0000000001')"
-        parts = [avro_sql.encoded(field.name, field.avro_type) for field in dataset.fields]
-        return " || ".join([first_schema_id, *parts])
+        return f"{first_schema_id} || {self.datum(dataset)}"
 
     def agrees(self, dataset: Dataset, message: bytes, row: Row, registry: Registry) -> bool:
         with SchemaRegistryClient({"url": registry.url}) as client:

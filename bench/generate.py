@@ -5,11 +5,12 @@ import sys
 from pathlib import Path
 
 import duckdb
+import fastavro
 from confluent_kafka import KafkaError, KafkaException, Producer
 
 from bench import avro_sql
 from bench.datasets import DRAW_MACRO, Dataset
-from bench.formats import FileFormat
+from bench.formats import Avro, FileFormat
 from bench.workloads import Workload
 from tests.harness.broker import Broker
 from tests.harness.registry import Registry
@@ -24,8 +25,25 @@ def local_file(dataset: Dataset, file_format: FileFormat, folder: Path) -> Path:
     if not file.exists():
         print(f"Writing {file}", file=sys.stderr)
         unfinished = file.with_suffix(".unfinished")
-        with _connect() as connection:
+        with connect() as connection:
             connection.execute(f"COPY ({dataset.rows}) TO {literal(unfinished)} (FORMAT {file_format.name})")
+        unfinished.rename(file)
+    return file
+
+
+def avro_file(dataset: Dataset, folder: Path) -> Path:
+    """The topic's records in an Avro container, uncompressed, which is the fastest to read."""
+    file = folder / f"{_name(dataset)}.avro"
+    if not file.exists():
+        print(f"Writing {file}", file=sys.stderr)
+        unfinished, marker = file.with_suffix(".unfinished"), bytes(range(16))
+        with connect() as connection, unfinished.open("wb") as out:
+            fastavro.writer(out, Avro.schema(dataset), [], sync_marker=marker)
+            datums = connection.sql(f"SELECT {Avro.datum(dataset)} FROM ({dataset.rows}) AS source")
+            for batch in datums.to_arrow_reader(10_000):
+                fastavro.schemaless_writer(out, "long", len(batch))
+                fastavro.schemaless_writer(out, "bytes", b"".join(batch[0].to_pylist()))
+                out.write(marker)
         unfinished.rename(file)
     return file
 
@@ -59,7 +77,7 @@ def _name(dataset: Dataset, encoding: str = "") -> str:
     return f"{dataset.name}-{dataset.records}-{hashlib.sha256(recipe.encode()).hexdigest()[:8]}"
 
 
-def _connect() -> duckdb.DuckDBPyConnection:
+def connect() -> duckdb.DuckDBPyConnection:
     return duckdb.connect().execute(f"SET enable_progress_bar = false; {DRAW_MACRO}; {avro_sql.MACROS}")
 
 
@@ -78,7 +96,7 @@ def _produce(messages_query: str, topic: Topic) -> None:
     }
     producer = Producer({**topic.broker.client_settings(), **settings})
     produce, name = producer.produce, topic.name
-    with _connect() as connection:
+    with connect() as connection:
         for batch in connection.sql(messages_query).to_arrow_reader(10_000):
             for message, partition in zip(batch[0].to_pylist(), batch[1].to_pylist(), strict=True):
                 produce(name, message, None, partition)
@@ -88,7 +106,7 @@ def _produce(messages_query: str, topic: Topic) -> None:
 
 def _check_sample(workload: Workload, topic: Topic, registry: Registry) -> None:
     messages = topic.read(0, limit=_SAMPLE_SIZE)
-    with _connect() as connection:
+    with connect() as connection:
         rows = connection.sql(f"{workload.dataset.rows} LIMIT {len(messages)}").to_arrow_table().to_pylist()
     for message, row in zip(messages.values(), rows, strict=True):
         if message is None or not workload.messages.agrees(workload.dataset, message, row, registry):

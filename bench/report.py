@@ -1,58 +1,33 @@
 """The figures as Markdown tables."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping
 
-from bench.race import Outcome, compare
-from tests.harness.measure import Usage
-
-
-def report(outcomes: Sequence[Outcome]) -> str:
-    figures = [["Workload", "Source", "Records", "Wall s", "CPU s", "Peak MiB", "Records/s"]]
-    ratios = [["Workload", "Time ratio", "Target", "Extra MiB", "Target", "Result"]]
-    for outcome in outcomes:
-        workload = outcome.workload
-        records = workload.dataset.records
-        figures.append([workload.name, "Kafka", *_figures(records, outcome.imported)])
-        figures.append([workload.name, f"{workload.baseline.name} file", *_figures(records, outcome.loaded)])
-        ratios.append(
-            [
-                workload.name,
-                f"{outcome.time_ratio:.2f}",
-                _target(workload.max_time_ratio),
-                f"{outcome.extra_mib:+.0f}",
-                f"<= {workload.max_extra_mib}",
-                "met" if outcome.meets_targets else "MISSED",
-            ]
-        )
-    comparisons = [["Import", "Against", "Time ratio", "Target", "Memory ratio", "Target", "Result"]]
-    for compared in compare(outcomes):
-        comparison = compared.comparison
-        comparisons.append(
-            [
-                comparison.workload,
-                comparison.against,
-                f"{compared.time_ratio:.2f}",
-                _target(comparison.max_time_ratio),
-                f"{compared.memory_ratio:.2f}",
-                _target(comparison.max_memory_ratio),
-                "met" if compared.meets_targets else "MISSED",
-            ]
-        )
-    return "\n\n".join(_table(rows) for rows in (figures, ratios, comparisons) if len(rows) > 1)
+from bench.race import Result
+from bench.targets import compare
 
 
-def _target(most: float | None) -> str:
-    return f"<= {most}" if most else ""
+def report(results: Mapping[str, Result]) -> str:
+    figures = [["Run", "Records", "Wall s", "CPU s", "Peak MiB", "Records/s"]]
+    for name, result in results.items():
+        usage = result.usage
+        used = [f"{usage.wall_seconds:.2f}", f"{usage.cpu_seconds:.2f}", f"{usage.peak_mib:.0f}"]
+        figures.append([name, f"{result.records:,}", *used, f"{result.rate:,.0f}"])
+    ratios = [["Run", "Against", "Time", "Memory", "Result"]]
+    for compared in compare(results):
+        target = compared.target
+        if target.max_memory_ratio:
+            memory = _beside(f"{compared.memory_ratio:.2f}", target.max_memory_ratio)
+        else:
+            memory = _beside(f"{compared.extra_mib:+.0f} MiB", target.max_extra_mib)
+        time = _beside(f"{compared.time_ratio:.2f}", target.max_time_ratio)
+        has_limit = target.max_time_ratio or target.max_extra_mib
+        verdict = "" if not has_limit else "met" if compared.is_met else "MISSED"
+        ratios.append([target.subject, target.against, time, memory, verdict])
+    return "\n\n".join(_table(rows) for rows in (figures, ratios) if len(rows) > 1)
 
 
-def _figures(records: int, usage: Usage) -> list[str]:
-    return [
-        f"{records:,}",
-        f"{usage.wall_seconds:.2f}",
-        f"{usage.cpu_seconds:.2f}",
-        f"{usage.peak_mib:.0f}",
-        f"{records / usage.wall_seconds:,.0f}",
-    ]
+def _beside(figure: str, most: float | None) -> str:
+    return f"{figure} (<= {most:.3g})" if most else figure
 
 
 def _table(rows: list[list[str]]) -> str:

@@ -1,0 +1,96 @@
+"""A workload's import, its scan alone, and DuckDB's load of the same rows from a file."""
+
+import tempfile
+from dataclasses import dataclass
+from functools import cached_property, partial
+from pathlib import Path
+
+import duckdb
+
+from bench import generate
+from bench.race import Contender
+from bench.workloads import Workload
+from tests.harness import paths
+from tests.harness.measure import Usage, measure
+from tests.harness.secured.sasl_ssl import SaslSslBroker
+from tests.harness.sql import import_into, literal
+from tests.harness.topic import Topic
+
+
+@dataclass(frozen=True)
+class Course:
+    """A workload whose topic is ready."""
+
+    workload: Workload
+    topic: Topic
+    registry_url: str
+    # For files and scratch space. The system's temporary folder may be in memory.
+    folder: Path
+
+    @property
+    def properties(self) -> dict[str, str]:
+        workload = self.workload
+        brokers = {"BOOTSTRAP_SERVERS": self.topic.broker.address}
+        return {
+            **({"CONNECTION_NAME": SaslSslBroker.CONNECTION_NAME} if workload.is_secured else brokers),
+            **({"REJECT_LIMIT": "unlimited"} if workload.bad_every else {}),
+            "SCHEMA_REGISTRY_URL": self.registry_url,
+            "TOPIC_NAME": self.topic.name,
+            "RECORD_VALUE_FORMAT": workload.messages.name,
+            "FETCH_CLIENT": workload.fetch_client,
+            "CONSUME_ALL_OFFSETS": "true",
+        }
+
+    @cached_property
+    def expected(self) -> tuple[int, int]:
+        """The count and checksum of the rows, straight from their definition."""
+        dataset = self.workload.dataset
+        with generate.connect() as connection:
+            rows = f"SELECT *, {dataset.position} FROM ({dataset.rows}) WHERE NOT {self.workload.is_bad}"
+            typed = "kafka_partition::INTEGER AS kafka_partition"
+            return _checksum(connection, f"(SELECT * REPLACE ({typed}) FROM ({rows}))")
+
+    def contender(self, suffix: str, run: partial[Usage], records: int | None = None) -> Contender:
+        name = f"{self.workload.name}/{suffix}" if suffix else self.workload.name
+        return Contender(name, records or self.workload.dataset.records, run)
+
+
+def imports_and_loads(course: Course) -> list[Contender]:
+    dataset, baseline = course.workload.dataset, course.workload.baseline
+    statements = {"": import_into(dataset.name, course.properties)}
+    if baseline:
+        rows = baseline.reader(dataset, generate.local_file(dataset, baseline, course.folder))
+        statements["file"] = (
+            f"SET preserve_insertion_order = false; INSERT INTO {dataset.name} SELECT *, {dataset.position} FROM {rows}"
+        )
+    return [course.contender(suffix, partial(_fill, course, sql)) for suffix, sql in statements.items()]
+
+
+def scans(course: Course) -> list[Contender]:
+    """Every column is decoded, and nothing is stored."""
+    arguments = ", ".join(f"{name} = {literal(value)}" for name, value in course.properties.items())
+    counted = f"SELECT count(*) AS records, count(COLUMNS(*)) FROM kafka_import({arguments})"
+    check = f"SELECT if(records = {course.workload.dataset.records}, 0, error('a wrong count')), * FROM ({counted})"
+    run = [str(paths.program()), "run", ":memory:", "-c"]
+    return [
+        course.contender(suffix, partial(measure, [*run, f"SET threads = {threads}; {check}"]))
+        for threads, suffix in [(1, "scan-1-thread"), (2, "scan-2-threads")]
+    ]
+
+
+def _fill(course: Course, statement: str) -> Usage:
+    dataset = course.workload.dataset
+    with tempfile.TemporaryDirectory(dir=course.folder) as scratch:
+        database = Path(scratch) / "bench.duckdb"
+        script = f"{dataset.create_table}; {statement}; CHECKPOINT"
+        usage = measure([str(paths.program()), "run", str(database), "-c", script])
+        with duckdb.connect(database, read_only=True) as connection:
+            found = _checksum(connection.execute("SET enable_progress_bar = false"), dataset.name)
+    if found != course.expected:
+        raise RuntimeError(f"{course.workload.name}: (count, checksum) is {found}, and not {course.expected}")
+    return usage
+
+
+def _checksum(connection: duckdb.DuckDBPyConnection, rows: str) -> tuple[int, int]:
+    [(count, checksum)] = connection.execute(f"SELECT count(*), sum(hash(each)) FROM {rows} AS each").fetchall()
+    return count, checksum

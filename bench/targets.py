@@ -1,0 +1,62 @@
+"""Which contenders are compared, and what the first must reach."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from bench.race import Result
+
+
+@dataclass(frozen=True)
+class Target:
+    subject: str
+    against: str
+    max_time_ratio: float | None = None
+    max_extra_mib: float | None = None
+    max_memory_ratio: float | None = None
+
+
+@dataclass(frozen=True)
+class Compared:
+    target: Target
+    time_ratio: float
+    extra_mib: float
+    memory_ratio: float
+
+    @property
+    def is_met(self) -> bool:
+        limits = self.target.max_time_ratio, self.target.max_extra_mib, self.target.max_memory_ratio
+        figures = self.time_ratio, self.extra_mib, self.memory_ratio
+        return all(limit is None or figure <= limit for figure, limit in zip(figures, limits, strict=True))
+
+
+TARGETS = (
+    Target("avro", "avro/file", 1.15, max_extra_mib=128),
+    Target("json", "json/file", 0.9, max_extra_mib=256),
+    Target("avro", "avro/clickhouse", 0.85),
+    Target("avro", "avro/python"),
+    Target("avro-librdkafka", "avro/file"),
+    Target("protobuf", "avro/file", 2.0, max_extra_mib=256),
+    Target("nested-2kB", "nested-2kB/file", 2.0, max_extra_mib=256),
+    Target("300-columns", "300-columns/file", 2.0, max_extra_mib=256),
+    Target("avro-rejects", "avro", 1.3),
+    Target("avro-sasl-ssl", "avro", 1.25),
+    Target("avro-1-partition", "avro", 1.2),
+    Target("avro-200-partitions", "avro", 1.2),
+    Target("avro-200-partitions", "avro/file", max_extra_mib=128),
+    Target("avro/scan-2-threads", "avro/scan-1-thread", 0.65),
+    Target("size-20kB", "size-2kB", 10, max_memory_ratio=10),
+)
+
+
+def compare(results: Mapping[str, Result]) -> list[Compared]:
+    """Each target of which both contenders ran. Time is compared for each record."""
+    return [
+        Compared(
+            target,
+            other.rate / one.rate,
+            one.usage.peak_mib - other.usage.peak_mib,
+            one.usage.peak_mib / other.usage.peak_mib,
+        )
+        for target in TARGETS
+        if (one := results.get(target.subject)) and (other := results.get(target.against))
+    ]
