@@ -9,7 +9,7 @@ mod table;
 
 use std::cell::RefCell;
 
-use json_samples::{EVERY_TYPE, PAYLOAD, connect_tables, envelope, plain_table};
+use json_samples::{EVERY_TYPE, PAYLOAD, check_shortcut, connect_tables, envelope, plain_table};
 use kafka_import_core::format::json::{ConnectJson, Json};
 use table::{Table, describe};
 
@@ -21,7 +21,10 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     TABLES.with_borrow_mut(|(plain, connect)| {
         let (connect, good) = (&mut connect[usize::from(choice & 1)], envelope(PAYLOAD.as_bytes()));
         match choice & 6 {
-            0 | 2 => plain.check_neighbours(EVERY_TYPE.as_bytes(), record),
+            0 | 2 => {
+                check_shortcut(plain, record);
+                plain.check_neighbours(EVERY_TYPE.as_bytes(), record)
+            }
             4 => connect.check_neighbours(&good, &envelope(record)),
             _ => connect.check_neighbours(&good, record),
         }

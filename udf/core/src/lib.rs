@@ -25,6 +25,7 @@ pub mod statement;
 pub mod table;
 pub mod text;
 pub mod types;
+mod varint;
 
 use std::sync::{Mutex, MutexGuard, PoisonError, mpsc};
 use std::time::Duration;

@@ -5,7 +5,7 @@ use arrow_array::{Array, RecordBatch, StructArray};
 use arrow_schema::Schema;
 use duckdb_neo::arrow::{ArrowArray, ArrowImporter, ArrowSchema};
 use duckdb_neo::connection::Context;
-use duckdb_neo::data_chunk::DataChunkRef;
+use duckdb_neo::data_chunk::{DataChunk, DataChunkRef};
 use duckdb_neo::ffi;
 use duckdb_neo::logical_type::LogicalType;
 use duckdb_neo::vector::Unknown;
@@ -22,7 +22,7 @@ fn importer<'a>(context: &'a Context, schema: &Schema) -> Outcome<ArrowImporter<
         .map_err(|error| Error::new(format!("the columns have no Arrow form: {error}")))?;
     // SAFETY: both types are the schema struct of Arrow's C data interface, and this one is valid and owned.
     let schema = unsafe { ArrowSchema::from_raw(std::mem::transmute::<FFI_ArrowSchema, ffi::ArrowSchema>(schema)) };
-    Ok(ArrowImporter::new(context, schema, None)?)
+    Ok(ArrowImporter::new(context, schema, Some(CHUNK_ROWS))?)
 }
 
 /// The types that DuckDB gives batches of these columns.
@@ -33,25 +33,55 @@ pub fn types(context: &Context, columns: &[Column]) -> Outcome<Vec<LogicalType>>
     Ok(importer(context, &rows::schema(columns))?.schema()?.get_all()?.into_iter().map(|(_, ty)| ty).collect())
 }
 
-/// Makes each vector of `output` the batch's column that `wanted` names for it, if any.
-pub fn hand_over(
-    context: &Context,
-    batch: RecordBatch,
-    wanted: &[Option<usize>],
-    output: &mut DataChunkRef,
-) -> Outcome<()> {
-    if wanted.iter().all(Option::is_none) {
-        return Ok(());
+/// Up to [`CHUNK_ROWS`] rows of a batch.
+pub struct Chunk {
+    pub rows: usize,
+    /// `None` for a batch without columns.
+    vectors: Option<DataChunk<'static>>,
+}
+
+pub fn chunks(context: &Context, batch: RecordBatch) -> Outcome<Vec<Chunk>> {
+    let rows = batch.num_rows();
+    let sizes = (0..rows).step_by(CHUNK_ROWS).map(|start| (rows - start).min(CHUNK_ROWS));
+    if batch.num_columns() == 0 {
+        return Ok(sizes.map(|rows| Chunk { rows, vectors: None }).collect());
     }
     let mut importer = importer(context, &batch.schema())?;
     let array = FFI_ArrowArray::new(&StructArray::from(batch).into_data());
     // SAFETY: both types are the array struct of Arrow's C data interface, and this one is valid and owned.
     let array = unsafe { ArrowArray::from_raw(std::mem::transmute::<FFI_ArrowArray, ffi::ArrowArray>(array)) };
     importer.append_consumed(array, true)?;
-    let chunk = importer.next_chunk()?.ok_or_else(|| Error::new("DuckDB made no chunk of a batch"))?;
-    for (place, column) in wanted.iter().enumerate().filter_map(|(place, column)| Some((place, (*column)?))) {
-        // SAFETY: a reference shares ownership of the source's buffers, which nothing changes afterwards.
-        unsafe { output.get_vector_at_mut::<Unknown>(place)?.reference(chunk.get_vector_at::<Unknown>(column)?)? };
+    let chunk = |rows| match importer.next_chunk()? {
+        Some(vectors) if vectors.row_count()? == rows => Ok(Chunk { rows, vectors: Some(vectors) }),
+        _ => Err(Error::new("DuckDB did not cut a batch into full chunks").into()),
+    };
+    sizes.map(chunk).collect()
+}
+
+impl Chunk {
+    /// Makes each vector of `output` the column that `wanted` names for it, if any.
+    pub fn hand_over(&self, wanted: &[Option<usize>], output: &mut DataChunkRef) -> Outcome<()> {
+        let Some(vectors) = &self.vectors else { return Ok(()) };
+        for (place, column) in wanted.iter().enumerate().filter_map(|(place, column)| Some((place, (*column)?))) {
+            // SAFETY: a reference shares ownership of the source's buffers, which nothing changes afterwards.
+            unsafe {
+                output.get_vector_at_mut::<Unknown>(place)?.reference(vectors.get_vector_at::<Unknown>(column)?)?
+            };
+        }
+        Ok(())
     }
-    Ok(())
+}
+
+/// For a batch of [`CHUNK_ROWS`] at most.
+pub fn hand_over(
+    context: &Context,
+    batch: RecordBatch,
+    wanted: &[Option<usize>],
+    output: &mut DataChunkRef,
+) -> Outcome<()> {
+    match chunks(context, batch)?.as_slice() {
+        [] => Ok(()),
+        [chunk] => chunk.hand_over(wanted, output),
+        _ => Err(Error::new("a batch has too many rows for one chunk").into()),
+    }
 }

@@ -53,10 +53,17 @@ struct Running {
     vectors: Vec<Option<usize>>,
 }
 
+#[derive(Default)]
+struct ThreadState {
+    lane: Option<Lane>,
+    /// What is left of the lane's last batch.
+    chunks: std::vec::IntoIter<arrow::Chunk>,
+}
+
 impl TableFunctionCallbacks for KafkaImport {
     type BindData = Bound;
     type GlobalState = Running;
-    type LocalState = Option<Lane>;
+    type LocalState = ThreadState;
 
     fn bind(
         &self,
@@ -128,8 +135,8 @@ impl TableFunctionCallbacks for KafkaImport {
         _: Option<&Running>,
         _: &Context,
         _: InitColumnData<'_>,
-    ) -> duckdb_neo::Result<Option<Option<Lane>>> {
-        Ok(Some(None))
+    ) -> duckdb_neo::Result<Option<ThreadState>> {
+        Ok(Some(ThreadState::default()))
     }
 
     fn progress(&self, _: &Bound, running: Option<&Running>, _: &Context) -> duckdb_neo::Result<Option<f64>> {
@@ -140,24 +147,24 @@ impl TableFunctionCallbacks for KafkaImport {
         &self,
         bound: &Bound,
         running: Option<&Running>,
-        lane: Option<&mut Option<Lane>>,
+        state: Option<&mut ThreadState>,
         context: &Context,
         mut output: DataChunkRef<'_>,
         _: ExecColumnInfo<'_>,
     ) -> duckdb_neo::Result<()> {
         guarded(|| {
-            let (running, lane) = running.zip(lane).expect("the scan was initialised");
+            let (running, ThreadState { lane, chunks }) = running.zip(state).expect("the scan was initialised");
             let lane = match lane {
                 Some(lane) => lane,
                 None => lane.insert(running.scan.lane()?),
             };
             loop {
+                if let Some(chunk) = chunks.next() {
+                    chunk.hand_over(&running.vectors, &mut output)?;
+                    return mark(context, &running.vectors, chunk.rows, false, &mut output);
+                }
                 match lane.poll()? {
-                    Polled::Batch(batch) => {
-                        let rows = batch.num_rows();
-                        arrow::hand_over(context, batch, &running.vectors, &mut output)?;
-                        return mark(context, &running.vectors, rows, false, &mut output);
-                    }
+                    Polled::Batch(batch) => *chunks = arrow::chunks(context, batch)?.into_iter(),
                     Polled::Waiting if matches!(bound, Bound::Table(_)) => {
                         return mark(context, &running.vectors, 1, true, &mut output);
                     }

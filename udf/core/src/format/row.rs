@@ -120,14 +120,14 @@ impl RowDecoder {
             }
             .map_err(|fault| fault.under(&feed.to_string()))?;
         }
-        self.bytes = 0;
+        let (rows, mut bytes) = (self.rows + 1, 0usize);
         for builder in &mut self.builders {
-            if builder.rows() > self.rows + 1 {
-                return Err(Fault::new(format!("two parts of the record both match column \"{}\"", builder.name())));
+            if builder.rows() != rows {
+                fill_in(builder, rows)?;
             }
-            builder.fill_to(self.rows + 1);
-            self.bytes += builder.bytes();
+            bytes = bytes.wrapping_add(builder.bytes());
         }
+        self.bytes = bytes;
         match self.required.iter().find(|&&column| self.builders[column].last_is_null()) {
             Some(&column) => {
                 let (column, feed) = &self.layout.columns[column];
@@ -150,6 +150,15 @@ impl RowDecoder {
             .and_then(|arrays| RecordBatch::try_new_with_options(schema.clone(), arrays, &options))
             .map_err(|error| Error::new("the decoded rows do not form a valid batch").detail(error.to_string()))
     }
+}
+
+#[inline(never)]
+fn fill_in(column: &mut ColumnBuilder, rows: usize) -> Decoded {
+    if column.rows() > rows {
+        return Err(Fault::new(format!("two parts of the record both match column \"{}\"", column.name())));
+    }
+    column.fill_to(rows);
+    Ok(())
 }
 
 #[inline(never)]

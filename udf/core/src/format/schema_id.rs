@@ -65,7 +65,7 @@ pub struct Framed<'a> {
 }
 
 /// A header decides, even when the payload happens to start like a prefix.
-#[inline]
+#[inline(always)]
 pub fn unframe(payload: Payload<'_>) -> Decoded<Framed<'_>> {
     if let Some((kind, header)) = find_id_header(payload) {
         let long = || Some((u64::from_be_bytes(header.try_into().ok()?), &header[8..]));
@@ -94,9 +94,14 @@ pub fn id_header(payload: Payload<'_>) -> Option<&[u8]> {
     find_id_header(payload).map(|(_, header)| header)
 }
 
-/// One pass over the headers; of several, the last counts.
-#[inline]
+/// Of several, the last counts.
+#[inline(always)]
 fn find_id_header(payload: Payload<'_>) -> Option<(IdHeader, &[u8])> {
+    payload.headers.get(0).and_then(|_| search_headers(payload))
+}
+
+#[inline(never)]
+fn search_headers(payload: Payload<'_>) -> Option<(IdHeader, &[u8])> {
     let kind = |name: &[u8]| match (payload.side, name) {
         (Side::Key, b"__key_schema_id") | (Side::Value, b"__value_schema_id") => Some(IdHeader::Confluent),
         (Side::Key, b"apicurio.key.globalId") | (Side::Value, b"apicurio.value.globalId") => Some(IdHeader::Global),

@@ -17,8 +17,8 @@ use crate::run::{Reason, SpoolWriter};
 use crate::source::Next;
 use crate::{Error, Result};
 
-/// DuckDB's own chunk size.
-const BATCH_ROWS: usize = 2048;
+/// Four of DuckDB's chunks: each hand-over has a fixed cost, and a larger batch would leave the processor's cache.
+const BATCH_ROWS: usize = 8192;
 const BATCH_BYTES: usize = 2 << 20;
 
 pub(super) fn work(scan: &Scan, queue: &Queue, batches: &SyncSender<RecordBatch>) -> Result<()> {

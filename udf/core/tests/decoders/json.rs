@@ -3,11 +3,12 @@ use std::sync::Arc;
 use fastrand::Rng;
 use kafka_import_core::format::json::Json;
 use kafka_import_core::format::limits::MAX_RECORD_BYTES;
+use kafka_import_core::format::path::{FieldPath, Segment, Side};
 use kafka_import_core::types::ColumnType;
 use serde_json::{Value, json};
 
 use crate::cells::{fault, row};
-use crate::json_samples::{EVERY_TYPE, PAYLOAD, connect_tables, envelope, plain_table};
+use crate::json_samples::{EVERY_TYPE, PAYLOAD, check_shortcut, connect_tables, envelope, plain_table};
 use crate::random::{damaged, signed, text};
 use crate::table::Table;
 
@@ -47,6 +48,39 @@ fn a_damaged_record_leaves_no_trace() {
         let suspect =
             if random.bool() { damaged(random, &good) } else { envelope(&damaged(random, PAYLOAD.as_bytes())) };
         connect[seed as usize % 2].check_neighbours(&good, &suspect);
+    }
+}
+
+#[test]
+fn the_shortcut_reads_what_the_general_reader_does() {
+    const KEYS: [&str; 9] = ["a", "A", "b", "B", "c", "d", "j", "p", "other"];
+    const VALUES: &str =
+        r#"null true false 0 -0 7 -12 01 1. 1.50 -.5 1e2 NaN "" "7" "é" "a\nb" "12345678" [1] {"a":1}"#;
+    let values: Vec<_> = VALUES.split(' ').collect();
+    let in_any_case = |name: &str| FieldPath {
+        segments: vec![Segment::Field(name.to_owned())],
+        any_case: true,
+        ..FieldPath::whole(Side::Value)
+    };
+    let loose = Table::new(Arc::new(Json), ["a", "B"].map(|name| (in_any_case(name), ColumnType::Text)));
+    let mut tables = [plain_table(), loose];
+    for seed in 0..20_000 {
+        let random = &mut Rng::with_seed(seed);
+        let mut field = |_| {
+            let [before, after] = [(); 2].map(|()| random.choice(["", "", " ", "\r\n\t"]).unwrap());
+            format!(
+                "{before}\"{}\"{after}:{before}{}{after}",
+                random.choice(KEYS).unwrap(),
+                random.choice(&values).unwrap()
+            )
+        };
+        let record = format!("{{{}}}", Vec::from_iter((0..=seed % 4).map(&mut field)).join(",")).into_bytes();
+        let record = match seed % 5 {
+            0 => damaged(random, &record),
+            1 => damaged(random, EVERY_TYPE.as_bytes()),
+            _ => record,
+        };
+        tables.iter_mut().for_each(|table| check_shortcut(table, &record));
     }
 }
 

@@ -71,3 +71,15 @@ pub fn plain_table() -> Table {
 pub const EVERY_TYPE: &str = r#"{"a":"7","b":1.50,"c":{"a":[1]},"d":{"a":1,"b":"x"},"e":[null,{"a":2}],"f":{"1":[true]},
     "g":"x","h":1.5e-3,"i":340282366920938463463374607431768211455,"j":0.1,"k":"2024-02-29","l":"2024-02-29 01:02:03.5+01:00",
     "m":"01:02:03Z","n":"P1M2DT3S","o":"00000000-0000-4000-8000-00000000abcd","p":"\u00e9"}"#;
+
+/// A first key with an escape keeps the decoder from its shortcut, which must change nothing.
+pub fn check_shortcut(table: &mut Table, record: &[u8]) {
+    let Some(fields) = record.strip_prefix(b"{").filter(|rest| rest.trim_ascii_start().starts_with(b"\"")) else {
+        return;
+    };
+    let [short, long] = [record, &[br#"{"\u005f":0,"#, fields].concat()].map(|text| {
+        let is_taken = table.push(text).is_ok();
+        (is_taken, table.finish())
+    });
+    assert_eq!(short, long, "{}", record.escape_ascii());
+}

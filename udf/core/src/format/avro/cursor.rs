@@ -4,6 +4,7 @@ use super::schema::Leaf;
 use crate::format::fault::{Decoded, Fault};
 use crate::format::limits::MAX_EMPTY_ITEMS;
 use crate::format::scalar::{Scalar, TakesScalar, utf8};
+use crate::varint;
 
 #[derive(Clone)]
 pub struct Cursor<'a> {
@@ -31,18 +32,7 @@ impl<'a> Cursor<'a> {
 
     #[inline(always)]
     pub fn long(&mut self) -> Decoded<i64> {
-        let mut bits = 0u64;
-        for (index, &byte) in self.rest.iter().take(10).enumerate() {
-            bits |= u64::from(byte & 0x7f).wrapping_shl(index.wrapping_mul(7) as u32);
-            if byte < 0x80 {
-                if index == 9 && byte > 1 {
-                    break;
-                }
-                self.rest = &self.rest[index + 1..];
-                return Ok((bits >> 1) as i64 ^ -((bits & 1) as i64));
-            }
-        }
-        Err(if self.rest.len() < 10 { cut_off() } else { Fault::new("an Avro number has more than 64 bits") })
+        varint::signed(&mut self.rest).ok_or_else(|| no_number(self.rest))
     }
 
     #[inline(always)]
@@ -183,6 +173,11 @@ impl<'a> Cursor<'a> {
 #[cold]
 fn cut_off() -> Fault {
     Fault::new("the Avro data is cut off")
+}
+
+#[cold]
+fn no_number(rest: &[u8]) -> Fault {
+    if rest.len() < 10 { cut_off() } else { Fault::new("an Avro number has more than 64 bits") }
 }
 
 #[cold]

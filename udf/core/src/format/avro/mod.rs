@@ -61,7 +61,7 @@ impl Avro {
         if schemas.is_empty() { Err("no schema is given".into()) } else { Ok(Self(Schemas::Given(schemas))) }
     }
 
-    #[inline]
+    #[inline(always)]
     fn unframe<'a>(&self, payload: Payload<'a>) -> Decoded<(SchemaKey, &'a [u8])> {
         let Schemas::Given(schemas) = &self.0 else {
             return unframe(payload).map(|framed| (SchemaKey::Registered(framed.id), framed.body));

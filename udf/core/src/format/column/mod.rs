@@ -12,7 +12,7 @@ pub use time::{TimeOptions, parse_iso};
 
 use super::fault::{Decoded, Fault};
 use super::limits::check_value_size;
-use super::scalar::{Scalar, TakesScalar, small_integer};
+use super::scalar::{Scalar, TakesScalar};
 use crate::types::{ColumnType, TimeUnit};
 
 /// How values are stored, with what the common conversions need at hand.
@@ -124,8 +124,8 @@ impl ColumnBuilder {
             (Scalar::Decimal { unscaled, scale: from }, Layout::Exact { scale, min, max })
                 if from == i32::from(scale) =>
             {
-                match small_integer(unscaled) {
-                    Some(whole) if (min.into()..=max.into()).contains(&whole) => self.push_narrow(whole as i64),
+                match narrow_integer(unscaled) {
+                    Some(whole) if (min..=max).contains(&whole) => self.push_narrow(whole),
                     _ => return self.push_converted(value),
                 }
             }
@@ -186,6 +186,7 @@ impl ColumnBuilder {
     pub fn push_null(&mut self) {
         match self.layout {
             Layout::Text | Layout::OtherVariable | Layout::Repeated => self.offsets.push(self.offsets[self.len]),
+            _ if self.width == 8 => self.data.extend_from_slice(&[0; 8]),
             _ => {
                 self.data.resize(self.data.len() + self.width, 0);
                 self.children.iter_mut().for_each(Self::push_null);
@@ -275,6 +276,13 @@ impl TakesScalar for ColumnBuilder {
         }
         self.push(Scalar::text_or_bytes(bytes))
     }
+}
+
+/// The integer in big-endian two's complement, if it is written in eight bytes or fewer.
+#[inline(always)]
+fn narrow_integer(bytes: &[u8]) -> Option<i64> {
+    let (&first, rest) = bytes.split_first().filter(|_| bytes.len() <= 8)?;
+    Some(rest.iter().fold(i64::from(first as i8), |value, &byte| value << 8 | i64::from(byte)))
 }
 
 fn layout_of(ty: &ColumnType) -> (Layout, usize) {

@@ -1,6 +1,6 @@
 //! Values to dates, times and intervals. The machine's time zone plays no part: a time without a zone is UTC.
 
-use jiff::civil::{DateTime, Time};
+use jiff::civil::{Date, DateTime, Time};
 use jiff::fmt::strtime::BrokenDownTime;
 use jiff::fmt::temporal::Pieces;
 use jiff::tz::Offset;
@@ -23,6 +23,12 @@ pub struct TimeOptions {
 
 impl TimeOptions {
     pub fn timestamp(&self, value: Scalar, unit: TimeUnit) -> Decoded<i64> {
+        if let (Scalar::Text(text), TimeUnit::Micro, None, None) =
+            (value, unit, &self.timestamp_format, &self.date_format)
+            && let Some(micros) = usual_micros(text.as_bytes())
+        {
+            return Ok(micros);
+        }
         let nanos = self.epoch_nanos(value, [&self.timestamp_format, &self.date_format], "TIMESTAMP_FORMAT")?;
         let ticks = i64::try_from(nanos.div_euclid(unit.nanos().into())).ok();
         ticks.filter(|&ticks| holds_timestamp(ticks, unit)).ok_or_else(|| match value {
@@ -128,6 +134,26 @@ pub fn parse_iso(text: &str) -> Option<i128> {
     parse_iso_pieces(text).map(|(time, offset)| since_epoch(time, offset))
 }
 
+/// `2024-01-02T03:04:05`, perhaps with a fraction and a `Z`, in a fifth of the time that [`parse_iso`] takes.
+fn usual_micros(text: &[u8]) -> Option<i64> {
+    let number = |digits: &[u8]| {
+        digits.iter().try_fold(0, |sum, digit| digit.is_ascii_digit().then(|| sum * 10 + i64::from(digit - b'0')))
+    };
+    let (clock, fraction) = text.strip_suffix(b"Z").unwrap_or(text).split_first_chunk::<19>()?;
+    let [_, _, _, _, b'-', _, _, b'-', _, _, b'T' | b' ', _, _, b':', _, _, b':', _, _] = clock else { return None };
+    let pair = |at: usize| number(&clock[at..at + 2]);
+    let date = Date::new(number(&clock[..4])? as i16, pair(5)? as i8, pair(8)? as i8).ok()?;
+    let (hour @ ..24, minute @ ..60, second @ ..60) = (pair(11)?, pair(14)?, pair(17)?) else { return None };
+    let micros = match fraction {
+        [] => 0,
+        [b'.', digits @ ..] if (1..=9).contains(&digits.len()) => {
+            number(digits)? * 10i64.pow(9 - digits.len() as u32) / 1000
+        }
+        _ => return None,
+    };
+    Some((date.duration_since(EPOCH.date()).as_secs() + (hour * 60 + minute) * 60 + second) * 1_000_000 + micros)
+}
+
 fn parse_iso_pieces(text: &str) -> Option<(DateTime, Offset)> {
     const LONGEST: usize = 100;
     let strict = |text: &str| {
@@ -204,6 +230,23 @@ mod tests {
         ] {
             assert_eq!(millis(&TimeOptions::default(), Scalar::Text(text)), Ok(1_704_164_645_678), "{text}");
         }
+    }
+
+    #[test]
+    fn the_usual_spelling_is_read_as_any_other() {
+        let (mut random, mut taken) = (fastrand::Rng::with_seed(5), 0);
+        for _ in 0..20_000 {
+            let mut text = *b"1969-12-31T23:59:59.1234567890";
+            for _ in 0..3 {
+                text[random.usize(..text.len())] = *random.choice(b"0123456789012 TZ.:-").unwrap();
+            }
+            let text = str::from_utf8(&text[..random.usize(18..=text.len())]).unwrap();
+            if let Some(micros) = usual_micros(text.as_bytes()) {
+                assert_eq!(parse_iso(text).map(|nanos| nanos.div_euclid(1000)), Some(micros.into()), "{text}");
+                taken += 1;
+            }
+        }
+        assert!(taken > 1000);
     }
 
     #[test]

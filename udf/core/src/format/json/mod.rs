@@ -4,6 +4,7 @@ mod connect;
 mod describe;
 pub mod events;
 mod read;
+mod shortcut;
 
 use std::borrow::Cow;
 use std::sync::Arc;
@@ -12,6 +13,7 @@ pub use connect::ConnectJson;
 pub use describe::{describe_number, describe_text};
 use jiter::{Jiter, Peek};
 use read::Reader;
+use shortcut::Shortcut;
 
 use super::fault::{Decoded, Fault};
 use super::schema_id::{id_header, split_id};
@@ -31,12 +33,13 @@ impl Format for Json {
     }
 
     fn decoder(self: Arc<Self>, selection: Arc<Selection>) -> Box<dyn Decoder> {
-        Box::new(JsonDecoder { selection, scratch: Vec::new() })
+        Box::new(JsonDecoder { selection, shortcut: Shortcut::default(), scratch: Vec::new() })
     }
 }
 
 struct JsonDecoder {
     selection: Arc<Selection>,
+    shortcut: Shortcut,
     /// Where the parser puts strings that have escapes.
     scratch: Vec<u8>,
 }
@@ -47,7 +50,8 @@ impl Decoder for JsonDecoder {
         for target in &self.selection.targets {
             read_document(&text, target, row)?;
         }
-        if self.selection.looks_inside() {
+        if self.selection.looks_inside() && self.shortcut.read(&text, &self.selection, row).is_none() {
+            self.selection.fields.iter().for_each(|field| undo(&field.selection, row));
             let mut reader = Reader {
                 tokens: tokens(&text, std::mem::take(&mut self.scratch)),
                 new_fields: row.new_fields,
@@ -60,6 +64,12 @@ impl Decoder for JsonDecoder {
         }
         Ok(())
     }
+}
+
+fn undo(selection: &Selection, row: &mut Row) {
+    selection.targets.iter().for_each(|target| row.columns[target.column].truncate(row.index));
+    selection.fields.iter().for_each(|field| undo(&field.selection, row));
+    selection.items.iter().for_each(|(_, item)| undo(item, row));
 }
 
 /// Reads a whole JSON text into one column. A text column gets the document, so a string keeps its quotes.

@@ -73,18 +73,13 @@ impl<'a> Cursor<'a> {
 
     #[inline(always)]
     pub fn varint(&mut self) -> Decoded<u64> {
-        let mut bits = 0u64;
-        for (index, &byte) in self.rest().iter().take(10).enumerate() {
-            bits |= u64::from(byte & 0x7f).wrapping_shl(index.wrapping_mul(7) as u32);
-            if byte < 0x80 {
-                if index == 9 && byte > 1 {
-                    break;
-                }
-                self.at += index + 1;
-                return Ok(bits);
-            }
-        }
-        Err(if self.rest().len() < 10 { cut_off() } else { Fault::new("a Protobuf number has more than 64 bits") })
+        let mut rest = self.rest();
+        let before = rest.len();
+        let Some(bits) = crate::varint::unsigned(&mut rest) else {
+            return Err(if before < 10 { cut_off() } else { Fault::new("a Protobuf number has more than 64 bits") });
+        };
+        self.at += before - rest.len();
+        Ok(bits)
     }
 
     #[inline(always)]

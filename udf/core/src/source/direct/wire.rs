@@ -59,15 +59,7 @@ impl<'a> Input<'a> {
     /// `None` if it is cut off or too long.
     #[inline(always)]
     pub fn varint(&mut self) -> Option<i64> {
-        let mut bits = 0u64;
-        for (index, &byte) in self.0.iter().take(10).enumerate() {
-            bits |= u64::from(byte & 0x7f).wrapping_shl(index.wrapping_mul(7) as u32);
-            if byte < 0x80 {
-                self.0 = &self.0[index + 1..];
-                return Some((bits >> 1) as i64 ^ -((bits & 1) as i64));
-            }
-        }
-        None
+        crate::varint::signed(&mut self.0)
     }
 }
 

@@ -1,0 +1,62 @@
+//! The variable-length integers that Avro, Protobuf and Kafka's record batches share.
+
+/// Takes one from the start of `bytes`. `None` if it is cut off or has more than 64 bits.
+#[inline(always)]
+pub fn unsigned(bytes: &mut &[u8]) -> Option<u64> {
+    let (bits, length) = match (*bytes, bytes.first_chunk().map(|word| u64::from_le_bytes(*word))) {
+        (&[first @ ..0x80, ref rest @ ..], _) => {
+            *bytes = rest;
+            return Some(first.into());
+        }
+        (_, Some(word)) if !word & MORE != 0 => from_word(word),
+        _ => byte_by_byte(bytes)?,
+    };
+    *bytes = bytes.get(length..)?;
+    Some(bits)
+}
+
+/// In the zigzag encoding.
+#[inline(always)]
+pub fn signed(bytes: &mut &[u8]) -> Option<i64> {
+    unsigned(bytes).map(|bits| (bits >> 1) as i64 ^ ((bits & 1) as i64).wrapping_neg())
+}
+
+/// The bit of each byte that says another follows.
+const MORE: u64 = 0x8080_8080_8080_8080;
+
+/// Without a branch on the length, which the processor would often guess wrong.
+#[inline(always)]
+fn from_word(word: u64) -> (u64, usize) {
+    let ends = !word & MORE;
+    let bits = word & (ends ^ ends.wrapping_sub(1)) & !MORE;
+    let bits = (bits & 0x007f_007f_007f_007f) | (bits & 0x7f00_7f00_7f00_7f00) >> 1;
+    let bits = (bits & 0x0000_3fff_0000_3fff) | (bits & 0x3fff_0000_3fff_0000) >> 2;
+    ((bits & 0x0fff_ffff) | (bits & 0x0fff_ffff_0000_0000) >> 4, ends.trailing_zeros() as usize / 8 + 1)
+}
+
+#[inline(never)]
+fn byte_by_byte(bytes: &[u8]) -> Option<(u64, usize)> {
+    let last = bytes.iter().take(10).position(|&byte| byte < 0x80).filter(|&last| last < 9 || bytes[last] <= 1)?;
+    Some((bytes[..=last].iter().rev().fold(0, |bits, &byte| bits << 7 | u64::from(byte & 0x7f)), last + 1))
+}
+
+#[cfg(test)]
+mod tests {
+    use prost_reflect::prost::encoding::decode_varint;
+
+    use super::*;
+
+    #[test]
+    fn any_bytes_read_as_prost_reads_them() {
+        let mut random = fastrand::Rng::with_seed(7);
+        for _ in 0..100_000 {
+            let continued = random.usize(0..11);
+            let byte = |place| if place < continued { random.u8(0x80..) } else { random.u8(..) >> random.u8(0..8) };
+            let mut bytes: Vec<u8> = (0..12).map(byte).collect();
+            bytes.truncate(random.usize(0..13));
+            let (mut ours, mut theirs) = (&bytes[..], &bytes[..]);
+            let expected = decode_varint(&mut theirs).ok().map(|value| (value, theirs));
+            assert_eq!(unsigned(&mut ours).map(|value| (value, ours)), expected, "{bytes:x?}");
+        }
+    }
+}
