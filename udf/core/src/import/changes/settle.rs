@@ -12,7 +12,7 @@ use crate::cdc::order::{PartFacts, arrange};
 use crate::cdc::transactions::{self, Released};
 use crate::cdc::typed::Origin;
 use crate::format::fault::Fault;
-use crate::import::results::Results;
+use crate::import::results::{Results, reached};
 use crate::import::scanning::rejects;
 use crate::run::{Reason, Spool};
 use crate::scan::Rejects;
@@ -56,7 +56,7 @@ impl Run {
                 tally.rows += 1;
             }
         }
-        let (mut lines, checkpoints) = self.lines_and_checkpoints(&batch.plan, tallies);
+        let (mut lines, checkpoints) = reached(&batch.plan, tallies, false);
         batch.advance_state(&settled, self.started.as_millisecond());
         let report = self.report(&batch, &settled, &mut lines);
         let stored =
