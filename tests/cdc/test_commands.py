@@ -6,6 +6,7 @@ from tests.cdc.source import CREATE_TABLES, Source
 from tests.cdc.stream import Stream
 from tests.cdc.writers import WRITERS
 from tests.harness.clients import parse_rows
+from tests.harness.paths import REPOSITORY
 from tests.harness.sql import import_into
 
 
@@ -93,3 +94,18 @@ def test_check_rehearses_and_a_backfill_commits_whole_transactions(world):
     assert done.returncode == 0, done.stderr
     assert "committed" in done.stderr
     assert stream.tables() == source.states[-1]
+
+
+def test_the_example_runs_and_a_second_run_adds_nothing(world):
+    source, stream, messages = filled_stream(world, "debezium-avro")
+    stream.send(messages)
+    script = (REPOSITORY / "sql" / "changes" / "replica.sql").read_text()
+    script = script.replace("localhost:9092", stream.servers["BOOTSTRAP_SERVERS"])
+    script = script.replace("http://localhost:8081", world.registry.url)
+    script = script.replace(r"'shop\..*'", f"'{stream.properties['TOPIC_PATTERN']}'")
+    assert "localhost" not in script
+
+    world.program.run(script)
+
+    assert [row["rows_imported"] for row in world.program.run(script)] == [0, 0]
+    assert world.stock_duckdb.run("FROM replica.VISIT ORDER BY ALL") == source.states[-1]["VISIT"]

@@ -13,6 +13,8 @@ LEFT JOIN (
     GROUP BY ALL
 ) USING (table_schema, table_name)
 -- Bookkeeping outlasts a dropped table.
-SEMI JOIN (SELECT schema_name AS table_schema, table_name FROM duckdb_tables() WHERE database_name = ${database})
-    USING (table_schema, table_name)
+SEMI JOIN (
+    SELECT schema_name AS table_schema, unnest([table_name, '*']) AS table_name
+    FROM duckdb_tables() WHERE database_name = ${database}
+) USING (table_schema, table_name)
 ORDER BY table_schema, table_name

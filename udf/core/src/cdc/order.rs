@@ -79,12 +79,11 @@ fn pair_images(entries: &mut [Entry], parts: &[PartFacts]) -> (Vec<u32>, Vec<u32
             continue;
         }
         let part = parts[entry.origin.part as usize];
+        let belongs = |next: &Entry| next.fault().is_some() || next.key == entry.key || part.is_alone;
         match later.first_mut().filter(|next| next.origin.part == entry.origin.part) {
-            Some(next) if next.operation == Operation::Update && next.table == entry.table => {
-                if next.fault().is_some() || next.key == entry.key || part.is_alone {
-                    (next.other_row, next.other_key) = (Some(entry.row), Some(entry.key));
-                    merged.push(index as u32);
-                }
+            Some(next) if next.operation == Operation::Update && next.table == entry.table && belongs(next) => {
+                (next.other_row, next.other_key) = (Some(entry.row), Some(entry.key));
+                merged.push(index as u32);
             }
             None if part.is_alone || part.has_lag || entry.origin.offset >= part.first_new_offset => {
                 waiting.push(index as u32);

@@ -19,6 +19,17 @@ impl ColumnBuilder {
         })
     }
 
+    /// Only dates and timestamps have one.
+    pub fn push_infinity(&mut self, is_negative: bool) -> Decoded {
+        let sign = if is_negative { -1 } else { 1 };
+        match self.ty {
+            ColumnType::Date => self.push_fixed((sign * i32::MAX).to_ne_bytes()),
+            ColumnType::Timestamp { .. } => self.push_fixed((i64::from(sign) * i64::MAX).to_ne_bytes()),
+            _ => return Err(self.refuse("infinity")),
+        }
+        Ok(())
+    }
+
     fn convert(&mut self, value: Scalar) -> Decoded {
         match self.ty {
             ColumnType::Boolean => self.push_fixed([boolean(value)?.into()]),
