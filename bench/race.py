@@ -28,6 +28,8 @@ class Result:
 
 def race(contenders: Sequence[Contender], repeats: int) -> dict[str, Result]:
     """The median of each figure, by the contender's name."""
+    # A broker that has just started spends its first run compiling, on the same cores.
+    contenders[0].run()
     runs: dict[Contender, list[Usage]] = {contender: [] for contender in contenders}
     for repeat in range(1, repeats + 1):
         for contender, usages in runs.items():

@@ -135,3 +135,15 @@ def test_a_partition_read_in_pieces_gives_what_one_reader_does(world, client):
             found.append(world.program.run(script))
         assert found[0] == found[1]
         assert (found[1][-1]["n"], found[1][-1]["highest"]) == (len(committed[:cap]), committed[:cap][-1])
+
+
+def test_a_quota_that_outlasts_the_stall_limit_is_named(world):
+    chance = random.Random(5)
+    produce(world.topic, [Record(chance.randbytes(100_000)) for _ in range(60)])
+    world.topic.broker.limit_fetching("starved", bytes_per_second=20_000)
+
+    starved = world.import_into("t", CLIENT_SETTINGS="client.id=starved", STALL_TIMEOUT_MS=1000, **EVERYTHING)
+    with pytest.raises(SqlError, match="exceeding its quota") as raised:
+        world.program.run(f"CREATE TABLE t ({COLUMNS}); {starved}")
+
+    assert raised.value.exit_code == 75

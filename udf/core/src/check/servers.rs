@@ -5,7 +5,7 @@ use std::time::Instant;
 use super::{Line, Status, impatient};
 use crate::format::path::Side;
 use crate::format::schema_id::subject;
-use crate::properties::{Properties, Settings, Topics};
+use crate::properties::{BrokerSettings, FetchClient, Properties, Settings, Topics};
 use crate::source::probe::{self, Step};
 use crate::source::{self, Fetched, Source, TopicLog};
 use crate::{Error, Result, connection, plan, registry};
@@ -35,10 +35,12 @@ fn brokers(settings: &Settings) -> Vec<Line> {
     if has_failed(&lines) {
         return lines;
     }
-    let source = match source::connect(&settings.broker) {
-        Ok(source) => source,
-        Err(error) => return [lines, vec![Line::failed("login", error)]].concat(),
-    };
+    // Only librdkafka tells an answered fetch at a log's end from one that is still under way.
+    let source =
+        match source::connect(&BrokerSettings { fetch_client: FetchClient::Librdkafka, ..settings.broker.clone() }) {
+            Ok(source) => source,
+            Err(error) => return [lines, vec![Line::failed("login", error)]].concat(),
+        };
     lines.push(Line::ok("login", login(settings)));
     let advertised = source.brokers();
     let outcomes = probe::advertised(&advertised, &settings.broker, settings.broker.stall_timeout);

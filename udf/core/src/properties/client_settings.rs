@@ -11,6 +11,7 @@ pub const ALLOWED: &[&str] = &[
     "client.rack",
     "connections.max.idle.ms",
     "debug",
+    "fetch.wait.max.ms",
     "metadata.max.age.ms",
     "reconnect.backoff.max.ms",
     "reconnect.backoff.ms",

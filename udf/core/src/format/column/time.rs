@@ -134,7 +134,7 @@ pub fn parse_iso(text: &str) -> Option<i128> {
     parse_iso_pieces(text).map(|(time, offset)| since_epoch(time, offset))
 }
 
-/// `2024-01-02T03:04:05`, perhaps with a fraction and a `Z`, in a fifth of the time that [`parse_iso`] takes.
+/// `2024-01-02T03:04:05`, perhaps with a fraction and a `Z`, in a fraction of the time that [`parse_iso`] takes.
 fn usual_micros(text: &[u8]) -> Option<i64> {
     let number = |digits: &[u8]| {
         digits.iter().try_fold(0, |sum, digit| digit.is_ascii_digit().then(|| sum * 10 + i64::from(digit - b'0')))

@@ -1,4 +1,4 @@
-//! The fields of a JSON object, read at three times the speed of the general reader where records look alike.
+//! The fields of a JSON object, read at about twice the speed of the general reader where records look alike.
 //!
 //! Each key is guessed from the one before it, and plain values are read in place. Any other value goes to the general
 //! reader, and so does the whole record at any surprise or error, so results and messages are always that reader's.
@@ -26,9 +26,31 @@ pub struct Shortcut {
 struct Key {
     /// With its quotes.
     written: Vec<u8>,
+    /// The same as a number and a mask, if it has 16 bytes at most, to be compared without a call.
+    short: Option<(u128, u128)>,
     role: Role,
     /// The key that came after this one last time.
     next: usize,
+}
+
+impl Key {
+    fn new(written: Vec<u8>, role: Role) -> Self {
+        let short = (1..=16).contains(&written.len()).then(|| {
+            (
+                written.iter().rev().fold(0, |bits, &byte| bits << 8 | u128::from(byte)),
+                u128::MAX >> (128 - 8 * written.len()),
+            )
+        });
+        Self { written, short, role, next: START }
+    }
+
+    #[inline(always)]
+    fn starts(&self, text: &[u8]) -> bool {
+        match (self.short, text.first_chunk()) {
+            (Some((bits, mask)), Some(word)) => u128::from_le_bytes(*word) & mask == bits,
+            _ => !self.written.is_empty() && text.starts_with(&self.written),
+        }
+    }
 }
 
 enum Role {
@@ -44,7 +66,7 @@ enum Role {
 
 impl Default for Shortcut {
     fn default() -> Self {
-        Self { keys: vec![Key { written: Vec::new(), role: Role::Unwanted, next: START }], places: HashMap::new() }
+        Self { keys: vec![Key::new(Vec::new(), Role::Unwanted)], places: HashMap::new() }
     }
 }
 
@@ -65,9 +87,8 @@ impl Shortcut {
 
     #[inline(always)]
     fn key_after(&mut self, last: usize, text: &mut Text, selection: &Selection, row: &Row) -> Option<usize> {
-        let guess = self.keys[last].next;
-        match text.0.strip_prefix(self.keys[guess].written.as_slice()) {
-            Some(rest) if guess != START => text.0 = rest,
+        match &self.keys[self.keys[last].next] {
+            guess if guess.starts(text.0) => text.0 = &text.0[guess.written.len()..],
             _ => self.keys[last].next = self.learn(text.string()?, selection, row)?,
         }
         Some(self.keys[last].next)
@@ -89,7 +110,7 @@ impl Shortcut {
             None => selection.new_field(text).map_or(Role::Unwanted, Role::New),
         };
         self.places.insert(name.to_vec(), self.keys.len());
-        self.keys.push(Key { written: [b"\"", name, b"\""].concat(), role, next: START });
+        self.keys.push(Key::new([b"\"", name, b"\""].concat(), role));
         Some(self.keys.len() - 1)
     }
 }

@@ -15,6 +15,8 @@ const API_VERSIONS: Api = (18, 0);
 /// The first version with zstd (Kafka 2.1), and the last that only a leader answers.
 const FETCH: Api = (1, 10);
 const FETCH_BYTES: u64 = 1 << 20;
+/// Records that are at hand come at once. Before Kafka 3.8, a read from tiered storage is given up after this long.
+const WAIT: Duration = Duration::from_secs(2);
 
 pub struct Fetcher {
     settings: BrokerSettings,
@@ -23,9 +25,11 @@ pub struct Fetcher {
     /// To the leaders of earlier partitions, and since when.
     idle: Vec<(Connection, Instant)>,
     pub wanted_end: i64,
+    /// Why the last answer had no records.
+    pub excuse: Option<&'static str>,
     /// The offset of the request under way.
     asked: Option<i64>,
-    leader: Address,
+    pub leader: Address,
     topic: String,
     partition: i32,
     pub batches: Batches,
@@ -40,6 +44,7 @@ impl Fetcher {
             connection: None,
             idle: Vec::new(),
             wanted_end: i64::MAX,
+            excuse: None,
             asked: None,
             leader,
             topic,
@@ -51,9 +56,11 @@ impl Fetcher {
     pub fn open(&mut self, leader: Address, topic: &str, partition: i32, offset: i64) -> Result<()> {
         /// Well within the time after which brokers and load balancers close a silent connection.
         const KEPT_FOR: Duration = Duration::from_secs(30);
-        // An answer that is no longer wanted must be out of the way, and usually has arrived.
+        // An answer that is no longer wanted must be out of the way, and usually has arrived. It starts with the
+        // time for which the broker now ignores the connection.
         let is_free = |connection: &mut Connection| {
-            self.asked.is_none() || connection.receive().is_ok_and(|answer| answer.is_some())
+            self.asked.is_none()
+                || connection.receive().is_ok_and(|answer| answer.is_some_and(|body| body.starts_with(&[0; 4])))
         };
         self.idle.extend(self.connection.take().take_if(is_free).map(|connection| (connection, Instant::now())));
         self.idle.retain(|(_, since)| since.elapsed() < KEPT_FOR);
@@ -83,6 +90,7 @@ impl Fetcher {
         let throttle = Duration::from_millis(throttle_ms.max(0) as u64);
         check(code)?;
         // A client over its quota gets an empty answer, and its next request is held back for that long.
+        self.excuse = (!throttle.is_zero()).then_some("The broker holds this client back for exceeding its quota.");
         if topics == 0 && !throttle.is_zero() {
             return self.ask(offset, throttle).map(|()| false);
         }
@@ -93,9 +101,16 @@ impl Fetcher {
         let (_high_watermark, stable_end, _earliest) = (input.i64()?, input.i64()?, input.i64()?);
         let aborted = input.list(|input| Ok((input.i64()?, input.i64()?)))?;
         let end = self.batches.start(offset, answer.slice_ref(input.bytes()?), aborted)?;
-        // Its user asks only for offsets that were below the stable end.
         if end == offset && throttle.is_zero() {
-            return Err(Error::outage(format!("the leader has no batch at offset {offset}")));
+            // Its user asks only for offsets that were below the stable end.
+            if offset >= stable_end {
+                return Err(Error::outage(format!("the leader has no batch at offset {offset}")));
+            }
+            self.excuse = Some(
+                "The leader answers without records. Its tiered storage may be slow, or compaction has removed the \
+                 end of the log, which the next record written mends.",
+            );
+            std::thread::sleep(Duration::from_millis(50));
         }
         if end < stable_end.min(self.wanted_end) {
             self.ask(end, throttle)?;
@@ -106,10 +121,10 @@ impl Fetcher {
     fn ask(&mut self, offset: i64, throttle: Duration) -> Result<()> {
         const NONE: i32 = -1;
         const READ_COMMITTED: u8 = 1;
-        const WAIT_MS: i32 = 100;
+        let wait_ms = WAIT.min(self.patience / 2).as_millis() as i32;
         let size = self.settings.max_fetch_bytes.clamp(1, FETCH_BYTES) as i32;
         let (replica, least_bytes, session, session_epoch, leader_epoch, follower_start) = (NONE, 1, 0, NONE, NONE, -1);
-        let request = Output::default().i32(replica).i32(WAIT_MS).i32(least_bytes).i32(size).raw(&[READ_COMMITTED]);
+        let request = Output::default().i32(replica).i32(wait_ms).i32(least_bytes).i32(size).raw(&[READ_COMMITTED]);
         let request = request.i32(session).i32(session_epoch).i32(1).string(&self.topic).i32(1).i32(self.partition);
         let forgotten_topics = 0;
         let request = request.i32(leader_epoch).i64(offset).i64(follower_start).i32(size).i32(forgotten_topics);

@@ -52,7 +52,7 @@ pub fn reader(settings: &BrokerSettings, leaders: &Leaders, open_fallback: OpenR
         fallback: None,
         place: Default::default(),
         has_fallen_back: false,
-        troubles: 0,
+        troubled: Vec::new(),
     }))
 }
 
@@ -63,8 +63,8 @@ struct DirectReader {
     fallback: Option<Box<dyn Reader>>,
     place: (String, i32),
     has_fallen_back: bool,
-    /// The partitions in a row that had to fall back.
-    troubles: u32,
+    /// The leader of each range that had to fall back, until one of its ranges does not.
+    troubled: Vec<Address>,
 }
 
 impl DirectReader {
@@ -76,7 +76,7 @@ impl DirectReader {
             return Err(Error { fact, ..trouble }.hint("Without FETCH_CLIENT = 'direct', librdkafka would take over."));
         };
         self.fetcher.disconnect();
-        (self.has_fallen_back, self.troubles) = (true, self.troubles + 1);
+        self.has_fallen_back = true;
         let fallback = self.fallback.take().map_or_else(open, Ok)?;
         self.fallback.insert(fallback).open(topic, *partition, offset)
     }
@@ -94,14 +94,19 @@ impl DirectReader {
 
 impl Reader for DirectReader {
     fn open(&mut self, topic: &str, partition: i32, offset: i64) -> Result<()> {
-        /// After so many, the trouble is with the cluster rather than with a partition.
-        const MOST_TROUBLES: u32 = 3;
+        /// After so many, the trouble is with the broker rather than with a partition.
+        const MOST_TROUBLES: usize = 3;
+        let last = &self.fetcher.leader;
+        let troubles = |troubled: &[Address], leader: &Address| troubled.iter().filter(|each| *each == leader).count();
         if !std::mem::take(&mut self.has_fallen_back) {
-            self.troubles = 0;
+            self.troubled.retain(|each| each != last);
+        } else if troubles(&self.troubled, last) < MOST_TROUBLES {
+            self.troubled.push(last.clone());
         }
         self.place = (topic.to_owned(), partition);
-        let leader = lock(&self.leaders).get(&self.place).cloned().filter(|_| self.troubles < MOST_TROUBLES);
+        let leader = lock(&self.leaders).get(&self.place).cloned();
         match leader
+            .filter(|leader| troubles(&self.troubled, leader) < MOST_TROUBLES)
             .ok_or_else(|| Error::outage("it has no leader"))
             .and_then(|leader| self.fetcher.open(leader, topic, partition, offset))
         {
@@ -121,7 +126,10 @@ impl Reader for DirectReader {
         if !self.has_fallen_back {
             match self.advance() {
                 Ok(true) => return Ok(Fetched::Record(self.fetcher.batches.record())),
-                Ok(false) => return Ok(Fetched::Reached { offset: self.fetcher.batches.position(), trouble: None }),
+                Ok(false) => {
+                    let trouble = self.fetcher.excuse.map(str::to_owned);
+                    return Ok(Fetched::Reached { offset: self.fetcher.batches.position(), trouble });
+                }
                 Err(trouble) => self.fall_back(self.fetcher.batches.position(), trouble)?,
             }
         }

@@ -37,6 +37,18 @@ fn corrupt(cause: std::io::Error) -> Error {
     Error::outage("a batch cannot be decompressed").detail(cause.to_string())
 }
 
+/// `input` ends at `end` in the window.
+#[inline(always)]
+fn next_part(input: &mut Input, end: usize) -> Option<Part> {
+    let length = match input.varint()? {
+        -1 => return Some(None),
+        length => usize::try_from(length).ok()?,
+    };
+    let start = end - input.0.len();
+    input.0 = input.0.get(length..)?;
+    Some(Some(start..start + length))
+}
+
 impl Records {
     pub fn start(&mut self, header: &BatchHeader, bytes: Bytes) -> Result<()> {
         self.clear();
@@ -99,21 +111,14 @@ impl Records {
     #[inline(always)]
     fn parse(&mut self, body: Range<usize>) -> Option<()> {
         let end = body.end;
-        let part = |input: &mut Input| match input.varint()? {
-            -1 => Some(None),
-            length => {
-                let start = end - input.0.len();
-                input.0.split_off(..usize::try_from(length).ok()?).map(|bytes| Some(start..start + bytes.len()))
-            }
-        };
         // The first byte holds attributes, of which none is defined.
         let mut input = Input(self.window[body].get(1..)?);
         self.time = self.base_time.wrapping_add(input.varint()?);
         self.offset = self.base_offset.checked_add(input.varint().filter(|delta| *delta >= 0)?)?;
-        (self.key, self.value) = (part(&mut input)?, part(&mut input)?);
+        (self.key, self.value) = (next_part(&mut input, end)?, next_part(&mut input, end)?);
         self.headers.clear();
         for _ in 0..u32::try_from(input.varint()?).ok()? {
-            self.headers.push((part(&mut input)??, part(&mut input)?));
+            self.headers.push((next_part(&mut input, end)??, next_part(&mut input, end)?));
         }
         input.0.is_empty().then_some(())
     }

@@ -91,8 +91,10 @@ pub fn for_reading(settings: &BrokerSettings, memory: usize) -> ClientConfig {
         .set("queued.max.messages.kbytes", (memory >> 10).max(1).to_string())
         // By default a full queue pauses fetching for a second, far longer than it takes to drain.
         .set("fetch.queue.backoff.ms", "2")
-        // A fetch that waits at the end of one partition holds up the start of the next.
-        .set("fetch.wait.max.ms", "2")
         .set("fetch.error.backoff.ms", "100");
+    // A fetch that waits at the end of one partition holds up the start of the next.
+    if config.get("fetch.wait.max.ms").is_none() {
+        config.set("fetch.wait.max.ms", "2");
+    }
     config
 }
