@@ -2,6 +2,7 @@
 
 mod commands;
 mod duckdb;
+mod export;
 mod installation;
 mod jobs;
 mod messages;

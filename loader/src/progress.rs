@@ -1,4 +1,4 @@
-//! A progress bar for one statement, drawn on a terminal until it is dropped.
+//! A progress bar for one statement or export, drawn on a terminal until it is dropped.
 
 use std::io::{IsTerminal, stderr};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
@@ -7,7 +7,6 @@ use std::time::{Duration, Instant};
 
 use indicatif::{ProgressBar, ProgressStyle};
 
-use crate::duckdb::Monitor;
 use crate::signals;
 
 /// Quick statements show no bar at all.
@@ -25,9 +24,9 @@ pub struct Progress {
 }
 
 impl Progress {
-    pub fn start(query: Monitor, line: usize) -> Self {
+    pub fn start(label: String, fraction_done: impl Fn() -> Option<f64> + Send + 'static) -> Self {
         let (finished, on_finish) = mpsc::channel();
-        Self { finished, painter: is_shown().then(|| thread::spawn(move || paint(&query, line, &on_finish))) }
+        Self { finished, painter: is_shown().then(|| thread::spawn(move || paint(label, fraction_done, &on_finish))) }
     }
 }
 
@@ -40,7 +39,7 @@ impl Drop for Progress {
     }
 }
 
-fn paint(query: &Monitor, line: usize, on_finish: &Receiver<()>) {
+fn paint(label: String, fraction_done: impl Fn() -> Option<f64>, on_finish: &Receiver<()>) {
     let runs_after =
         |wait| on_finish.recv_timeout(wait) == Err(RecvTimeoutError::Timeout) && !signals::stop_requested();
     let start = Instant::now();
@@ -49,10 +48,9 @@ fn paint(query: &Monitor, line: usize, on_finish: &Receiver<()>) {
     }
     let style = ProgressStyle::with_template("{spinner} {prefix} {wide_bar} {percent:>3}% {elapsed_precise}")
         .expect("the template is valid");
-    let bar =
-        ProgressBar::new(STEPS).with_style(style).with_prefix(format!("line {line}")).with_elapsed(start.elapsed());
+    let bar = ProgressBar::new(STEPS).with_style(style).with_prefix(label).with_elapsed(start.elapsed());
     while runs_after(REFRESH) {
-        if let Some(fraction) = query.fraction_done() {
+        if let Some(fraction) = fraction_done() {
             bar.set_position((fraction * STEPS as f64) as u64);
         }
         bar.tick();

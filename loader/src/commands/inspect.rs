@@ -3,7 +3,6 @@
 use std::io::{self, Write, stdout};
 
 use clap::Args;
-use kafka_import_core::properties::Properties;
 use kafka_import_core::{Error, Result, sql};
 
 use crate::duckdb::{Connection, ErrorKind, Row};
@@ -20,11 +19,7 @@ pub struct Arguments {
 
 /// What it prints is a script: all but the statements is a comment.
 pub fn run(arguments: Arguments) -> Result<()> {
-    let pairs = arguments.properties.iter().map(|pair| pair.split_once('='));
-    let pairs = pairs
-        .collect::<Option<Vec<_>>>()
-        .ok_or_else(|| Error::new("an argument has no =").hint("Write each as NAME=value."))?;
-    let properties = Properties::parse(pairs)?;
+    let properties = super::property_arguments::parse(&arguments.properties)?;
     let instance = open::start_duckdb(":memory:")?;
     let connection = open::open_database(&instance, ":memory:", &[])?;
     signals::interrupt_on_stop(connection.monitor());

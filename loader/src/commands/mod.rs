@@ -4,7 +4,8 @@ mod check;
 mod demo;
 mod inspect;
 mod properties;
-mod run;
+pub mod property_arguments;
+pub mod run;
 pub mod script_arguments;
 
 use clap::Subcommand;
@@ -18,6 +19,8 @@ pub enum Command {
     Check(check::Arguments),
     /// List the topics, or show one's format and records with a script that imports it
     Inspect(inspect::Arguments),
+    /// Append a topic to a folder of Parquet files, which readers can query meanwhile
+    Export(crate::export::Arguments),
     #[command(flatten)]
     Jobs(crate::jobs::Command),
     /// Import example sales from an embedded broker into a temporary database
@@ -32,6 +35,7 @@ impl Command {
             Self::Run(arguments) => run::run(arguments),
             Self::Check(arguments) => check::run(arguments),
             Self::Inspect(arguments) => inspect::run(arguments),
+            Self::Export(arguments) => crate::export::run(arguments),
             Self::Jobs(command) => command.run(),
             Self::Demo => demo::run(),
             Self::Properties => properties::run(),

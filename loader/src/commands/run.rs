@@ -52,7 +52,7 @@ pub fn run(arguments: Arguments) -> Result<()> {
 }
 
 /// A bare number counts seconds.
-fn duration(text: &str) -> Result<Duration, &'static str> {
+pub fn duration(text: &str) -> Result<Duration, &'static str> {
     let written = || text.parse::<jiff::SignedDuration>().ok()?.try_into().ok();
     text.parse().ok().map(Duration::from_secs).or_else(written).ok_or("write a duration such as 30s, 5m or 1h")
 }

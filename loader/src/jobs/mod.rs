@@ -1,6 +1,7 @@
 //! Unattended imports: the scheduler, and the ways to watch and steer it.
 
 mod duration;
+mod export_status;
 mod last_import;
 mod memory;
 mod pause;
@@ -12,6 +13,7 @@ mod web;
 use std::io::{Write, stdout};
 
 use clap::Subcommand;
+pub use export_status::ExportStatus;
 use kafka_import_core::statement::Statement;
 use kafka_import_core::{Error, Result};
 pub use status::record::record_run;

@@ -114,7 +114,8 @@ fn run_and_print(
     destination: &mut Destination,
 ) -> Result<u64, Failure> {
     let format = if let Destination::Stdout(format) = destination { *format } else { Format::Table };
-    let progress = Progress::start(connection.monitor(), line);
+    let query = connection.monitor();
+    let progress = Progress::start(format!("line {line}"), move || query.fraction_done());
     let mut rows = connection.query(sql, format.nesting())?;
     let (mut batch, mut ended) = next_batch(&mut rows)?;
     drop(progress);

@@ -9,7 +9,7 @@ mod group_offsets;
 pub mod open;
 mod parameters;
 mod positions;
-mod report;
+pub mod report;
 mod retry;
 
 use std::time::Duration;

@@ -20,6 +20,11 @@ pub struct Report {
 }
 
 impl Report {
+    /// One report, as it is.
+    pub fn of(columns: Vec<String>, rows: Vec<Row>) -> Self {
+        Self { columns, rows, ..Self::default() }
+    }
+
     pub fn add(&mut self, columns: &[String], rows: Vec<Row>) {
         self.columns = columns.to_vec();
         for row in rows {

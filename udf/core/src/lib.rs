@@ -5,6 +5,7 @@ pub mod check;
 pub mod connection;
 pub mod error;
 pub mod explore;
+pub mod external;
 pub mod format;
 pub mod formats;
 pub mod http;

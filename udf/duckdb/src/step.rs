@@ -1,4 +1,5 @@
-//! `kafka_step`, through which generated SQL hands what it has read to the engine.
+//! `kafka_step`, through which generated SQL hands what it has read to the engine, and `kafka_external`,
+//! through which an export and Spark do.
 
 use std::sync::Arc;
 
@@ -10,25 +11,35 @@ use duckdb_neo::extension::Extension;
 use duckdb_neo::scalar::{ScalarCallbacks, ScalarFunctionBuilder};
 use duckdb_neo::signature::FunctionParameter;
 use duckdb_neo::vector::{Unknown, Vector};
+use kafka_import_core::external;
 use kafka_import_core::import::Imports;
 
 use crate::arguments::documented;
 use crate::guard::guarded_access;
 use crate::types;
 
-struct Step(Arc<Imports>);
+enum Step {
+    OfTable(Arc<Imports>),
+    External,
+}
 
 pub fn register(extension: &Extension, imports: &Arc<Imports>) -> duckdb_neo::Result<()> {
-    let signature =
-        documented("For the SQL that kafka_consumer generates.", "").return_type(String::logical_type(extension)?);
-    let signature = ["step", "run", "answer"]
-        .into_iter()
-        .fold(signature, |signature, name| signature.param(FunctionParameter::new::<String>(name)));
-    ScalarFunctionBuilder::new("kafka_step", signature, Step(imports.clone()))
-        .set_property(FunctionProperty::Stability(FunctionPropertyStability::Volatile))
-        .set_property(FunctionProperty::HasSpecialNullHandling(true))
-        .set_property(FunctionProperty::IsFallible(true))
-        .register(extension)
+    Step::OfTable(imports.clone()).register(extension, "kafka_step", "For the SQL that kafka_consumer generates.")?;
+    Step::External.register(extension, "kafka_external", "For kafka-import's export and its Spark source.")
+}
+
+impl Step {
+    fn register(self, extension: &Extension, name: &str, description: &str) -> duckdb_neo::Result<()> {
+        let signature = documented(description, "").return_type(String::logical_type(extension)?);
+        let signature = ["step", "run", "answer"]
+            .into_iter()
+            .fold(signature, |signature, name| signature.param(FunctionParameter::new::<String>(name)));
+        ScalarFunctionBuilder::new(name, signature, self)
+            .set_property(FunctionProperty::Stability(FunctionPropertyStability::Volatile))
+            .set_property(FunctionProperty::HasSpecialNullHandling(true))
+            .set_property(FunctionProperty::IsFallible(true))
+            .register(extension)
+    }
 }
 
 impl ScalarCallbacks for Step {
@@ -52,7 +63,11 @@ impl ScalarCallbacks for Step {
             let mut writer = output.writer()?;
             for row in 0..rows {
                 let (step, answer) = (steps.get(row)?.unwrap_or_default(), answers.get(row)?.unwrap_or_default());
-                let query = self.0.step(step, runs.get(row)?, answer, &|text| types::read(context, text))?;
+                let read_type = |text: &str| types::read(context, text);
+                let query = match self {
+                    Self::OfTable(imports) => imports.step(step, runs.get(row)?, answer, &read_type)?,
+                    Self::External => external::answer(step, answer, &read_type)?,
+                };
                 writer.set(row, Some(&query))?;
             }
             Ok(())

@@ -6,12 +6,14 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use kafka_import_core::properties::Properties;
 use kafka_import_core::{Error, Result, text};
 use serde::Deserialize;
 use toml::Spanned;
 
 use super::hook::Hook;
 use super::timing::Timing;
+use crate::export::FileSize;
 use crate::jobs::duration;
 use crate::script::Parameter;
 
@@ -21,15 +23,19 @@ pub struct Job {
     pub name: String,
     /// Where the script and the hooks' commands run.
     pub folder: PathBuf,
-    pub script: PathBuf,
+    pub task: Task,
     pub timing: Timing,
     pub timeout: Option<Duration>,
-    /// Each as `name=value`.
-    pub parameters: Vec<String>,
     pub until_caught_up: bool,
     pub fail_on_rejects: bool,
     pub on_failure: Option<Hook>,
     pub on_recovery: Option<Hook>,
+}
+
+/// Parameters and properties are each written `name=value`.
+pub enum Task {
+    Script { path: PathBuf, parameters: Vec<String> },
+    Export { folder: PathBuf, properties: Vec<String>, partition_by: Vec<String>, file_size: Option<FileSize> },
 }
 
 #[derive(Deserialize)]
@@ -45,7 +51,13 @@ struct Written {
 #[serde(deny_unknown_fields)]
 struct WrittenJob {
     name: Option<String>,
-    script: PathBuf,
+    script: Option<PathBuf>,
+    export: Option<PathBuf>,
+    #[serde(default)]
+    properties: BTreeMap<String, toml::Value>,
+    #[serde(default)]
+    partition_by: Vec<String>,
+    file_size: Option<FileSize>,
     every: Option<Length>,
     cron: Option<String>,
     time_zone: Option<String>,
@@ -140,12 +152,12 @@ fn read_text(path: &Path) -> Result<String> {
 
 impl WrittenJob {
     fn checked(self, folder: &Path) -> Result<Job> {
-        let script = folder.join(&self.script);
-        if !script.is_file() {
-            return Err(Error::new(format!("there is no script {}", script.display()))
-                .hint("A relative path starts at the folder of the jobs file."));
-        }
-        let name = self.name.unwrap_or_else(|| script.file_stem().unwrap_or_default().to_string_lossy().into_owned());
+        let (task, named_after) = match (&self.script, &self.export) {
+            (Some(script), None) => (self.script_task(folder.join(script))?, script.file_stem()),
+            (None, Some(target)) => (self.export_task(target)?, target.file_name()),
+            _ => return Err(Error::new("a job needs exactly one of script and export")),
+        };
+        let name = self.name.unwrap_or_else(|| named_after.unwrap_or_default().to_string_lossy().into_owned());
         if name.trim().is_empty() || name.contains(char::is_control) {
             return Err(Error::new("a job's name must be one line of text"));
         }
@@ -158,22 +170,52 @@ impl WrittenJob {
                     .hint("Write every = \"30s\", or cron = \"0 6 * * *\"."));
             }
         };
+        Ok(Job {
+            name,
+            folder: folder.to_owned(),
+            task,
+            timing,
+            timeout: self.timeout.map(|Length(timeout)| timeout),
+            until_caught_up: self.until_caught_up,
+            fail_on_rejects: self.fail_on_rejects,
+            on_failure: self.on_failure,
+            on_recovery: self.on_recovery,
+        })
+    }
+
+    fn script_task(&self, path: PathBuf) -> Result<Task> {
+        if !path.is_file() {
+            return Err(Error::new(format!("there is no script {}", path.display()))
+                .hint("A relative path starts at the folder of the jobs file."));
+        }
+        if !self.properties.is_empty() || !self.partition_by.is_empty() || self.file_size.is_some() {
+            return Err(Error::new("properties, partition_by and file_size are for an export, not for a script"));
+        }
         let parameter = |(name, value): (&String, &String)| {
             let pair = format!("{name}={value}");
             let checked = if name.contains('=') { "".parse::<Parameter>() } else { pair.parse() };
             checked.map(|_| pair).map_err(|cause| Error::new(format!("cannot set \"{name}\": {cause}")))
         };
-        Ok(Job {
-            name,
+        Ok(Task::Script { path, parameters: self.set.iter().map(parameter).collect::<Result<_>>()? })
+    }
+
+    fn export_task(&self, folder: &Path) -> Result<Task> {
+        if !self.set.is_empty() || self.properties.is_empty() {
+            return Err(Error::new("an export takes properties, and no set")
+                .hint("Write properties = { BOOTSTRAP_SERVERS = \"...\", TOPIC_NAME = \"...\" }."));
+        }
+        let text = |(name, value): (&String, &toml::Value)| match value {
+            toml::Value::String(text) => Ok((name.clone(), text.clone())),
+            toml::Value::Array(_) | toml::Value::Table(_) => Err(Error::new(format!("{name} must be a single value"))),
+            other => Ok((name.clone(), other.to_string())),
+        };
+        // A secret is refused here, before it could reach a command line.
+        let properties = Properties::parse(self.properties.iter().map(text).collect::<Result<Vec<_>>>()?)?;
+        Ok(Task::Export {
             folder: folder.to_owned(),
-            script,
-            timing,
-            timeout: self.timeout.map(|Length(timeout)| timeout),
-            parameters: self.set.iter().map(parameter).collect::<Result<_>>()?,
-            until_caught_up: self.until_caught_up,
-            fail_on_rejects: self.fail_on_rejects,
-            on_failure: self.on_failure,
-            on_recovery: self.on_recovery,
+            properties: properties.pairs().map(|(name, value)| format!("{name}={value}")).collect(),
+            partition_by: self.partition_by.clone(),
+            file_size: self.file_size,
         })
     }
 }

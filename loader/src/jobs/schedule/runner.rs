@@ -1,4 +1,4 @@
-//! Each run is a `kafka-import run` of its own, so its memory, threads and lock end with it, even if it crashes.
+//! Each run is a process of its own, so its memory, threads and lock end with it, even if it crashes.
 
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::os::unix::process::CommandExt;
@@ -10,7 +10,7 @@ use std::time::Duration;
 use clap::ValueEnum;
 use kafka_import_core::Error;
 
-use super::jobs_file::Job;
+use super::jobs_file::{Job, Task};
 use super::process::{self, Ending};
 use crate::jobs::duration;
 use crate::jobs::status::record::JOB_VARIABLE;
@@ -60,11 +60,9 @@ impl Runner {
     fn command(&self, job: &Job) -> Command {
         let mut command = Command::new(&self.program);
         command
-            .arg("run")
-            .args([&self.database, &job.script])
+            .arg(if matches!(job.task, Task::Script { .. }) { "run" } else { "export" })
             .args(self.format.to_possible_value().map(|format| format!("--format={}", format.get_name())))
             .arg(format!("--lock-timeout={}ms", self.lock_timeout.as_millis()))
-            .args(job.parameters.iter().map(|parameter| format!("--set={parameter}")))
             .args(job.until_caught_up.then_some("--until-caught-up"))
             .args(job.fail_on_rejects.then_some("--fail-on-rejects"))
             .env(JOB_VARIABLE, &job.name)
@@ -72,6 +70,19 @@ impl Runner {
             .process_group(0)
             .stdin(Stdio::null())
             .stderr(Stdio::piped());
+        match &job.task {
+            Task::Script { path, parameters } => {
+                command.args([&self.database, path]).args(parameters.iter().map(|pair| format!("--set={pair}")))
+            }
+            Task::Export { folder, properties, partition_by, file_size } => command
+                .args(partition_by.iter().map(|name| format!("--partition-by={name}")))
+                .args(file_size.map(|size| format!("--file-size={}B", size.0)))
+                .arg("--status-of")
+                .arg(&self.database)
+                .arg("--")
+                .arg(folder)
+                .args(properties),
+        };
         command
     }
 }

@@ -1,0 +1,53 @@
+//! `_kafka/manifest.json`: where a folder resumes, and which files its last commit has yet to publish.
+
+use std::path::{Component, Path, PathBuf};
+
+use kafka_import_core::external::export::State;
+use kafka_import_core::{Error, Result, text};
+use serde::{Deserialize, Serialize};
+
+const VERSION: u64 = 1;
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct Manifest {
+    pub version: u64,
+    /// How many commits there have been.
+    pub commit: u64,
+    pub partition_by: Vec<String>,
+    /// Relative to the folder.
+    pub unpublished: Vec<PathBuf>,
+    pub state: State,
+}
+
+impl Default for Manifest {
+    fn default() -> Self {
+        Self { version: VERSION, commit: 0, partition_by: Vec::new(), unpublished: Vec::new(), state: State::default() }
+    }
+}
+
+impl Manifest {
+    pub fn parse(bytes: &[u8], path: &Path) -> Result<Self> {
+        #[derive(Deserialize)]
+        struct Versioned {
+            version: u64,
+        }
+        let path = path.display();
+        let damaged = |detail: String| {
+            Error::new(format!("{path} is damaged"))
+                .detail(detail)
+                .hint("Restore it, or delete it and give START_AT the offsets after the highest in the files.")
+        };
+        let text = text::decode(bytes).map_err(|error| damaged(error.fact))?;
+        let Versioned { version } = serde_json::from_str(&text).map_err(|error| damaged(error.to_string()))?;
+        if version > VERSION {
+            return Err(Error::new(format!("{path} has version {version}, and this release knows only {VERSION}"))
+                .hint("Upgrade kafka-import."));
+        }
+        let manifest: Self = serde_json::from_str(&text).map_err(|error| damaged(error.to_string()))?;
+        let is_inside = |file: &PathBuf| file.components().all(|part| matches!(part, Component::Normal(_)));
+        match manifest.unpublished.iter().find(|file| !is_inside(file)) {
+            Some(file) => Err(damaged(format!("{} is outside the folder.", file.display()))),
+            None => Ok(manifest),
+        }
+    }
+}

@@ -1,0 +1,67 @@
+//! Imports whose rows and checkpoints are kept outside DuckDB. They plan and scan as any other.
+
+mod columns;
+pub mod export;
+
+use crate::properties::{Properties, Settings};
+use crate::table::ReadType;
+use crate::{Error, Result};
+
+/// What keeps the rows.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum Host {
+    Parquet,
+}
+
+impl Host {
+    fn name(self) -> &'static str {
+        match self {
+            Self::Parquet => "an export",
+        }
+    }
+
+    fn settings(self, properties: &Properties) -> Result<Settings> {
+        let for_tables = ["TABLE_NAME", "CREATE_TABLE", "DRY_RUN", "RESUME_FROM", "STORED_OFFSETS"];
+        let changes = properties.pairs().map(|(name, _)| name).filter(|name| name.starts_with("CDC_"));
+        let refused: Vec<_> = for_tables.into_iter().chain(changes).collect();
+        properties.refuse(&refused, self.name(), "It is for imports into a table. Leave it out.")?;
+        if properties.get("ON_NEW_FIELD") == Some("add") {
+            return Err(Error::new(format!("ON_NEW_FIELD = 'add' does not apply to {}", self.name()))
+                .hint("Use 'warn' or 'fail', and give a new field its column in COLUMNS."));
+        }
+        Settings::new(properties.clone())
+    }
+
+    /// The engine's hints name remedies that only a table has.
+    fn reworded(self, error: Error) -> Error {
+        let hint = match (error.hint.as_deref().unwrap_or_default(), self) {
+            (hint, _) if hint.contains("AUTO_OFFSET_RESET") => {
+                "To go on with what the topic has now, run once with AUTO_OFFSET_RESET = 'earliest'."
+            }
+            (hint, Self::Parquet) if hint.contains("kafka_reset") => "Export that topic into a folder of its own.",
+            (hint, Self::Parquet) if hint.contains("resume from kafka_partition") => {
+                "Use an empty folder, or say where to start with START_AT."
+            }
+            (hint, _) if hint.contains("CREATE TABLE") => {
+                "Check the format and run it again once there are records, or give COLUMNS."
+            }
+            (hint, _) if hint.contains("ON_NEW_FIELD = 'add'") => {
+                "Give it a column in COLUMNS, or use ON_NEW_FIELD = 'warn'."
+            }
+            _ => return error,
+        };
+        error.hint(hint)
+    }
+}
+
+/// `kafka_external`: what a client asks of the extension, and the answer as JSON.
+pub fn answer(question: &str, text: &str, read_type: ReadType) -> Result<String> {
+    match question {
+        "type" => Ok(to_json(&read_type(text)?)),
+        _ => Err(Error::new("kafka_external is for kafka-import's own clients, and has no such question")),
+    }
+}
+
+fn to_json(value: &impl serde::Serialize) -> String {
+    serde_json::to_string(value).expect("it is plain data")
+}
