@@ -125,6 +125,11 @@ impl Payloads {
             }
         };
         let framed = unframe(payload)?;
-        self.schemas.get(framed.id, || registry.get(framed.id, payload))?.read(framed.body)
+        let schema = self.schemas.get(framed.id, || registry.get(framed.id, payload))?;
+        // A capture that went through a file may have gained a line end. The id rules out that it is a field.
+        schema.read(framed.body).or_else(|fault| match schema.read_first(framed.body) {
+            Ok((value, b"\n")) => Ok(value),
+            _ => Err(fault),
+        })
     }
 }

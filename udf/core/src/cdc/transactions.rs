@@ -67,7 +67,7 @@ pub fn check_metadata(entries: &[Entry], needs_ends: bool) -> Result<()> {
 /// takes a table's changes at all.
 pub fn by_commits<'a>(
     entries: &[Entry],
-    commits: impl Iterator<Item = &'a Commit>,
+    commits: impl Iterator<Item = &'a Commit> + Clone,
     applied: &HashSet<String>,
     is_read: impl Fn(&str) -> bool,
 ) -> Released {
@@ -75,10 +75,17 @@ pub fn by_commits<'a>(
     for member in entries.iter().filter_map(Entry::member) {
         arrived.entry((&member.of.id, &member.source_table)).or_default().add(member);
     }
+    let ended: HashSet<&str> = commits.clone().map(|commit| commit.id.as_str()).collect();
+    let unended_before = behind_unended(entries, |id| ended.contains(id) || applied.contains(id));
     let mut released = Released::after(applied);
     for commit in commits {
         if released.ranks.contains_key(&commit.id) {
             continue;
+        }
+        if let Some(earlier) = unended_before.get(commit.id.as_str()) {
+            let (earlier, id) = (excerpt(earlier), excerpt(&commit.id));
+            released.wait = Some(format!("transaction {earlier} has no end, though the later {id} has"));
+            return released;
         }
         for (table, count) in commit.counts.iter().filter(|(table, _)| is_read(table)) {
             let has = arrived.get(&(&commit.id, table)).map_or(0, Arrived::count);
@@ -91,6 +98,20 @@ pub fn by_commits<'a>(
         released.add(&commit.id);
     }
     released
+}
+
+/// For each transaction that follows one without an end in some partition, that one. A connector that has lost its
+/// offsets leaves such a rest, and then a new snapshot, which must not be overtaken.
+fn behind_unended(entries: &[Entry], has_ended: impl Fn(&str) -> bool) -> HashMap<&str, &str> {
+    let mut behind = HashMap::new();
+    for part in entries.chunk_by(|one, next| one.origin.part == next.origin.part) {
+        let ids = part.iter().filter(|entry| entry.table.is_some()).filter_map(|entry| Some(&*entry.member()?.of.id));
+        let mut from_unended = ids.skip_while(|id| has_ended(id));
+        if let Some(unended) = from_unended.next() {
+            behind.extend(from_unended.map(|id| (id, unended)));
+        }
+    }
+    behind
 }
 
 /// For sources that mark each transaction's first and last change. Past `horizon`, whole ones may be missing.
