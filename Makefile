@@ -4,43 +4,53 @@ export CARGO_TARGET_DIR := $(or $(CARGO_TARGET_DIR),$(KAFKA_IMPORT_CACHE)/target
 export KAFKA_IMPORT_DIST := $(or $(DIST),dist)
 
 VENV_BIN = "$$KAFKA_IMPORT_CACHE/venv/bin"
+SLOW_VENV_BIN = "$$KAFKA_IMPORT_CACHE/slow-venv/bin"
 
 # What each goal needs, so that one check can name all that is missing before any work starts.
+needs.folder = rust npm
 needs.dist = rust npm
 needs.demo = rust npm
 needs.test = rust npm python kafka
-needs.test-all = $(needs.test) kerberos go browser
+needs.test-all = $(needs.test) kerberos go browser containers
 needs.chaos = $(needs.test)
 needs.bench-steady = $(needs.test)
 needs.bench = $(needs.test)
 needs.lint = rust rust-lints python
 needs.venv = python
+needs.slow-venv = python
+needs.debian = containers
 needs.kafka-libs = kafka
 needs.srfake = go
 
+.PHONY: folder slow-venv debian
 .PHONY: dist demo test test-all chaos bench bench-steady lint prerequisites rust-tests target-dir venv kafka-libs srfake
 
-dist: target-dir
+# All of `dist` but the tarball.
+folder: target-dir
 	@scripts/fetch-duckdb.sh
 	cargo build --release --locked
 	@scripts/assemble-dist.sh
+	@scripts/add-extras.sh
 
-demo: dist
+dist: folder
+	@scripts/make-tarball.sh
+
+demo: folder
 	@"$$KAFKA_IMPORT_DIST/bin/kafka-import" demo
 
 test: rust-tests venv kafka-libs
 	$(VENV_BIN)/pytest -m "not slow"
 
-test-all: rust-tests venv kafka-libs srfake
-	$(VENV_BIN)/pytest
+test-all: dist rust-tests slow-venv debian kafka-libs srfake
+	$(SLOW_VENV_BIN)/pytest
 
-chaos: dist venv kafka-libs
+chaos: folder venv kafka-libs
 	$(VENV_BIN)/python -m tests.chaos
 
-bench: dist venv kafka-libs
-	$(VENV_BIN)/python -m bench
+bench: folder slow-venv kafka-libs
+	$(SLOW_VENV_BIN)/python -m bench
 
-bench-steady: dist venv kafka-libs
+bench-steady: folder venv kafka-libs
 	$(VENV_BIN)/python -m bench.steady
 
 lint: target-dir venv
@@ -53,14 +63,20 @@ lint: target-dir venv
 prerequisites:
 	@scripts/check-prerequisites.sh $(sort $(foreach goal,$(or $(MAKECMDGOALS),dist),$(needs.$(goal))))
 
-rust-tests: dist
+rust-tests: folder
 	cargo test --release --locked
 
 target-dir: prerequisites
 	@scripts/claim-target-dir.sh
 
 venv: prerequisites
-	@scripts/make-venv.sh
+	@scripts/make-venv.sh venv tests/requirements.txt
+
+slow-venv: prerequisites
+	@scripts/make-venv.sh slow-venv tests/requirements.txt tests/requirements-slow.txt
+
+debian: prerequisites
+	@scripts/make-debian.sh
 
 kafka-libs: prerequisites
 	@scripts/fetch-kafka.sh

@@ -5,7 +5,7 @@ source scripts/duckdb-version.sh
 
 built=$CARGO_TARGET_DIR/release
 dist=$KAFKA_IMPORT_DIST
-version=$(sed -n 's/^version = "\(.*\)"$/\1/p' Cargo.toml)
+version=$(project_version)
 
 padded() {
     printf '%s' "$2"

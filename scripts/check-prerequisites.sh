@@ -74,6 +74,12 @@ for group in "$@"; do
         browser)
             need_program chromium chromium
             ;;
+        containers)
+            need_program buildah buildah
+            need_program mmdebstrap mmdebstrap
+            need_program docker-compose docker-compose
+            need_program git git
+            ;;
         kerberos)
             PATH=$PATH:/usr/sbin:/sbin
             need_program krb5kdc krb5-kdc

@@ -18,3 +18,7 @@ is_made_from() {
 stamp_made_from() {
     printf '%s\n' "$2" >"$1/.made-from"
 }
+
+project_version() {
+    sed -n 's/^version = "\(.*\)"$/\1/p' Cargo.toml
+}

@@ -1,6 +1,7 @@
 //! The subcommands, a module for each.
 
 mod check;
+mod completions;
 mod demo;
 mod inspect;
 mod properties;
@@ -27,6 +28,8 @@ pub enum Command {
     Demo,
     /// List every property of an import, as Markdown
     Properties,
+    /// Print the script that completes this command in a shell
+    Completions { shell: clap_complete::Shell },
 }
 
 impl Command {
@@ -39,6 +42,7 @@ impl Command {
             Self::Jobs(command) => command.run(),
             Self::Demo => demo::run(),
             Self::Properties => properties::run(),
+            Self::Completions { shell } => completions::run(shell),
         }
     }
 }

@@ -128,7 +128,8 @@ pub fn load(path: &Path) -> Result<()> {
         // SAFETY: the library is the pinned one that ships beside the program.
         let api = unsafe { Api::open(path) }.map_err(|error| {
             let cause = std::error::Error::source(&error).map_or_else(|| error.to_string(), ToString::to_string);
-            Error::other(format!("cannot load {}: {cause}", path.display()))
+            let needed = env!("DUCKDB_VERSION");
+            Error::other(format!("cannot load {}, which must be DuckDB {needed}: {cause}", path.display()))
         })?;
         API.get_or_init(|| api);
     }
