@@ -13,6 +13,7 @@ use duckdb_neo::table_function::{
 use duckdb_neo::value::Value;
 use duckdb_neo::vector::Unknown;
 use duckdb_neo::{DuckDBType, ToValue};
+use kafka_import_core::external::SparkTask;
 use kafka_import_core::import::{BareScan, Imports, Narrowing, TableScan};
 use kafka_import_core::lock;
 use kafka_import_core::scan::{Lane, Polled, Scan};
@@ -33,7 +34,7 @@ pub fn register(extension: &Extension, imports: &Arc<Imports>) -> duckdb_neo::Re
     );
     TableFunctionBuilder::new(
         "kafka_import",
-        with_properties(signature).param(optional("RUN")),
+        with_properties(signature).param(optional("SPARK_TASK")).param(optional("RUN")),
         KafkaImport(imports.clone()),
     )
     .with_projection_pushdown(true)
@@ -45,6 +46,7 @@ pub fn register(extension: &Extension, imports: &Arc<Imports>) -> duckdb_neo::Re
 enum Bound {
     Table(TableScan),
     Bare(Arc<BareScan>, Mutex<Narrowing>),
+    Spark(Arc<SparkTask>),
 }
 
 struct Running {
@@ -72,10 +74,13 @@ impl TableFunctionCallbacks for KafkaImport {
         result: BindFunctionHandle<'_>,
     ) -> duckdb_neo::Result<Bound> {
         guarded_access(context, || {
-            let run = text(context, arguments.last().and_then(|argument| argument.value.as_ref()))?;
-            let bound = match run.as_ref().map(|run| TableScan::bind(&self.0, run)).transpose()?.flatten() {
-                Some(scan) => Bound::Table(scan),
-                None => {
+            let [.., task, run] = &arguments[..] else { unreachable!("the signature ends in these two") };
+            let (task, run) = (text(context, task.value.as_ref())?, text(context, run.value.as_ref())?);
+            let table = run.as_ref().map(|run| TableScan::bind(&self.0, run)).transpose()?.flatten();
+            let bound = match (table, task) {
+                (Some(scan), _) => Bound::Table(scan),
+                (None, Some(task)) => Bound::Spark(Arc::new(SparkTask::parse(&task)?)),
+                (None, None) => {
                     let (properties, resumed) =
                         (arguments::properties(context, &arguments)?, run.as_deref().map(|run| (&*self.0, run)));
                     Bound::Bare(
@@ -85,8 +90,9 @@ impl TableFunctionCallbacks for KafkaImport {
                 }
             };
             let columns = match &bound {
-                Bound::Table(scan) => &scan.columns,
+                Bound::Table(scan) => &scan.columns[..],
                 Bound::Bare(scan, _) => &scan.columns,
+                Bound::Spark(task) => task.columns(),
             };
             for (column, ty) in columns.iter().zip(arrow::types(context, columns)?) {
                 result.add_result_column(&column.name, &ty)?;
@@ -116,6 +122,9 @@ impl TableFunctionCallbacks for KafkaImport {
                     scan: scan.start(threads),
                     vectors: used.iter().map(|&column| (column < scan.columns.len()).then_some(column)).collect(),
                 },
+                Bound::Spark(task) => {
+                    Running { scan: task.start(threads), vectors: used.into_iter().map(Some).collect() }
+                }
                 Bound::Bare(scan, narrowing) => {
                     let mut decoded =
                         if scan.needs_every_column() { Vec::from_iter(0..scan.columns.len()) } else { used.clone() };
@@ -163,7 +172,9 @@ impl TableFunctionCallbacks for KafkaImport {
                     chunk.hand_over(&running.vectors, &mut output)?;
                     return mark(context, &running.vectors, chunk.rows, false, &mut output);
                 }
-                match lane.poll()? {
+                let reworded =
+                    |error| if matches!(bound, Bound::Spark(_)) { SparkTask::reworded(error) } else { error };
+                match lane.poll().map_err(reworded)? {
                     Polled::Batch(batch) => *chunks = arrow::chunks(context, batch)?.into_iter(),
                     Polled::Waiting if matches!(bound, Bound::Table(_)) => {
                         return mark(context, &running.vectors, 1, true, &mut output);

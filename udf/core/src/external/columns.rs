@@ -41,6 +41,10 @@ impl Host {
             (Interval | TimeTz, _) => Text,
             (Union(_), _) => Json,
             (&Timestamp { unit: TimeUnit::Second, zoned }, Self::Parquet) => Timestamp { unit: TimeUnit::Milli, zoned },
+            (&Timestamp { zoned, .. }, Self::Spark) => Timestamp { unit: TimeUnit::Micro, zoned },
+            (Integer { bytes: 8, signed: false }, Self::Spark) => ColumnType::decimal(20, 0),
+            (Integer { bytes, signed: false }, Self::Spark) => Integer { bytes: bytes * 2, signed: true },
+            (Uuid | Time(_), Self::Spark) => Text,
             _ => ty.clone(),
         }
     }

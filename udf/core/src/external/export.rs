@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 
 use serde::{Deserialize, Serialize};
 
-use super::Host;
+use super::{Ends, Host};
 use crate::format::path::{Feed, RecordField};
 use crate::import::{Line, Reading, confirm, new_fields_note, plain_work, reached, rejected_rows};
 use crate::matching::{FieldMap, Matched, Pick};
@@ -37,7 +37,7 @@ pub struct Export {
     settings: Settings,
     declared: Option<Vec<Column>>,
     /// Where the first pass found each topic's partitions to end. Later passes stop there too.
-    ends: Option<BTreeMap<String, Offsets>>,
+    ends: Option<Ends>,
 }
 
 /// What one commit holds.
@@ -78,13 +78,7 @@ impl Export {
         let settings = &self.settings;
         let source = source::connect(&settings.broker)?;
         let mut plan = plan::plan(&*source, settings, &history(folder, has_files, state), &Default::default())?;
-        let ends = self.ends.get_or_insert_with(|| ends_of(&plan));
-        for topic in &mut plan.topics {
-            for partition in &mut topic.partitions {
-                let end = ends.get(&topic.log.name).and_then(|ends| ends.get(&partition.log.partition));
-                partition.offsets.end = partition.offsets.end.min(*end.unwrap_or(&0)).max(partition.offsets.start);
-            }
-        }
+        self.ends.get_or_insert_with(|| Ends::of(&plan)).limit(&mut plan);
         let (reading, work) = (Reading::new(settings, None)?, plain_work(settings, &source, &plan, true));
         let (columns, matched) = if work.jobs.iter().all(|job| job.width() == 0) {
             (columns, None)
@@ -202,11 +196,4 @@ fn history(folder: &str, has_files: bool, state: &State) -> History {
     };
     let checkpoints = state.checkpoints.clone();
     History { table: folder.to_owned(), checkpoints, had_rows: has_files, has_rows: has_files, offsets }
-}
-
-fn ends_of(plan: &Plan) -> BTreeMap<String, Offsets> {
-    let topics = plan.topics.iter().map(|topic| {
-        (topic.log.name.clone(), topic.partitions.iter().map(|at| (at.log.partition, at.offsets.end)).collect())
-    });
-    topics.collect()
 }

@@ -1,7 +1,15 @@
 //! Imports whose rows and checkpoints are kept outside DuckDB. They plan and scan as any other.
 
 mod columns;
+mod ends;
 pub mod export;
+mod spark;
+mod spark_task;
+
+use ends::Ends;
+pub use spark_task::SparkTask;
+
+use serde_json::json;
 
 use crate::properties::{Properties, Settings};
 use crate::table::ReadType;
@@ -11,12 +19,14 @@ use crate::{Error, Result};
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 enum Host {
     Parquet,
+    Spark,
 }
 
 impl Host {
     fn name(self) -> &'static str {
         match self {
             Self::Parquet => "an export",
+            Self::Spark => "Spark",
         }
     }
 
@@ -58,10 +68,23 @@ impl Host {
 pub fn answer(question: &str, text: &str, read_type: ReadType) -> Result<String> {
     match question {
         "type" => Ok(to_json(&read_type(text)?)),
+        "source" => spark::Source::new(from_json(text)?, read_type).map(|source| to_json(&source)),
+        "ends" => from_json::<spark::Source>(text)?.ends().map(|ends| to_json(&ends)),
+        "advance" => from_json::<spark::Advance>(text)?.answer().map(|advanced| to_json(&advanced)),
+        "splits" => from_json::<spark::Cut>(text)?.answer().map(|splits| json!({ "splits": splits }).to_string()),
         _ => Err(Error::new("kafka_external is for kafka-import's own clients, and has no such question")),
     }
+    .map_err(|error| Host::Spark.reworded(error))
 }
 
 fn to_json(value: &impl serde::Serialize) -> String {
     serde_json::to_string(value).expect("it is plain data")
+}
+
+fn from_json<T: serde::de::DeserializeOwned>(text: &str) -> Result<T> {
+    serde_json::from_str(text).map_err(|error| {
+        Error::new("the extension cannot read what its client sent")
+            .detail(error.to_string())
+            .hint("Install the same release of kafka-import on every machine.")
+    })
 }
