@@ -39,6 +39,7 @@ def test_an_existing_database_and_its_connections_stay_as_they_are(user, cluster
     produce(user.world.topic, [Record(b"four")])
     files = [user.world.database, Path(os.environ["KAFKA_IMPORT_CONNECTIONS"])]
     before = [file.read_bytes() for file in files]
+    listed = set(user.world.folder.iterdir())
     script = f"""{user.statement()}
         COMMIT; COPY t TO 'copy.csv'; ATTACH 'new.duckdb'; INSERT INTO t (body) VALUES ('x'); CHECKPOINT;
         CREATE OR REPLACE TABLE t (body VARCHAR, {OFFSET_COLUMNS}); COMMIT;
@@ -49,7 +50,7 @@ def test_an_existing_database_and_its_connections_stay_as_they_are(user, cluster
 
     assert [row["detail"][:6] for row in rows if row["step"] == "resume"] == ["at 0:3", "at 0:0"]
     assert [file.read_bytes() for file in files] == before
-    assert list(user.world.folder.iterdir()) == [user.world.database]
+    assert set(user.world.folder.iterdir()) == listed
 
 
 @pytest.mark.parametrize("name", [*REFUSALS, *OUTAGES])

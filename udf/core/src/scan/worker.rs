@@ -19,13 +19,21 @@ use crate::{Error, Result};
 
 /// Four of DuckDB's chunks: each hand-over has a fixed cost, and a larger batch would leave the processor's cache.
 const BATCH_ROWS: usize = 8192;
+/// A worker's first batches are single chunks, so that a query with a LIMIT reads little.
+const FIRST_BATCH_ROWS: usize = 2048;
 const BATCH_BYTES: usize = 2 << 20;
 
 pub(super) fn work(scan: &Scan, queue: &Queue, batches: &SyncSender<RecordBatch>) -> Result<()> {
     let Some(first) = queue.take() else { return Ok(()) };
     let mut reader = queue.work.input.reader(queue.memory_each)?;
-    let mut worker =
-        Worker { scan, queue, batches, decoder: RowDecoder::new(queue.work.layout.clone()), unreported: 0 };
+    let mut worker = Worker {
+        scan,
+        queue,
+        batches,
+        decoder: RowDecoder::new(queue.work.layout.clone()),
+        unreported: 0,
+        reported: 0,
+    };
     let mut next = Some(first);
     while let Some(piece) = next {
         let tally = worker.read(&piece, &mut reader)?;
@@ -42,6 +50,7 @@ struct Worker<'a> {
     decoder: RowDecoder,
     /// Records read since the last hand-over.
     unreported: usize,
+    reported: usize,
 }
 
 /// The state of one piece.
@@ -111,11 +120,13 @@ impl Worker<'_> {
             }
         }
         self.unreported += 1;
-        if self.unreported == BATCH_ROWS || self.decoder.bytes() >= BATCH_BYTES { self.hand_over() } else { Ok(()) }
+        let full = if self.reported < BATCH_ROWS { FIRST_BATCH_ROWS } else { BATCH_ROWS };
+        if self.unreported >= full || self.decoder.bytes() >= BATCH_BYTES { self.hand_over() } else { Ok(()) }
     }
 
     fn hand_over(&mut self) -> Result<()> {
         self.scan.check()?;
+        self.reported += self.unreported;
         self.queue.records_done.fetch_add(std::mem::take(&mut self.unreported) as u64, Relaxed);
         if let (true, Some(path)) = (self.queue.work.fails_on_new_field, self.decoder.new_fields.0.keys().next()) {
             return Err(Error::new(format!("the records have a new field, {path}, and ON_NEW_FIELD is 'fail'"))
