@@ -231,6 +231,10 @@ def test_a_scheduled_export_keeps_up_and_shows_in_the_status(world, events, lake
     assert lake.files[0].parent.name.startswith("kafka_date=")
     status = scheduler.status("--live", "--max-lag=3")
     assert (status["lake"]["rows_imported"], status["parquet.export.lake"]["lag_records"]) == (6, 3)
+    scheduler.jobs_file.unlink()
+    scheduler.add("other", "SELECT 1")
+    with scheduler.running():
+        assert list(scheduler.status()) == ["other"]
 
 
 @pytest.mark.parametrize(

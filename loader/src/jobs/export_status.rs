@@ -8,10 +8,12 @@ use kafka_import_core::properties::Properties;
 
 use super::last_import::LastImport;
 use super::status::file::StatusFile;
-use super::status::model::{Sample, Table};
+use super::status::model::{Sample, Status, Table};
 use super::status::record::JOB_VARIABLE;
 use crate::messages;
 
+const DATABASE: &str = "parquet";
+const SCHEMA: &str = "export";
 const SAMPLES_KEPT: usize = 120;
 
 pub struct ExportStatus {
@@ -23,7 +25,7 @@ impl ExportStatus {
     /// Without a database, it records nothing.
     pub fn new(database: Option<&Path>, folder: &Path, properties: &Properties) -> Self {
         let export = LastImport {
-            schema: "export".to_owned(),
+            schema: SCHEMA.to_owned(),
             name: folder.to_string_lossy().into_owned(),
             properties: properties.pairs().map(|(name, value)| (name.to_owned(), value.to_owned())).collect(),
             ..LastImport::default()
@@ -35,7 +37,7 @@ impl ExportStatus {
     pub fn record(&self, started: Timestamp, lines: &[Line]) {
         let Some(file) = &self.file else { return };
         let updated = file.update(|status| {
-            let database = Some("parquet".to_owned());
+            let database = Some(DATABASE.to_owned());
             let is_own = |table: &mut Table| {
                 table.database == database && table.last_import.table_name() == self.export.table_name()
             };
@@ -55,6 +57,15 @@ impl ExportStatus {
             messages::notice(format_args!("the status was not updated: {cause}"));
         }
     }
+}
+
+/// The folder of a job that is no longer scheduled would fall behind for ever.
+pub fn forget_unscheduled(status: &mut Status) {
+    let jobs = &status.jobs;
+    status.tables.retain(|table| {
+        let is_export = table.database.as_deref() == Some(DATABASE) && table.last_import.schema == SCHEMA;
+        !is_export || jobs.iter().any(|job| table.job.as_ref() == Some(&job.name))
+    });
 }
 
 fn sample(started: Timestamp, lines: &[Line]) -> Sample {

@@ -19,7 +19,7 @@ use runner::Runner;
 
 use super::status::file::StatusFile;
 use super::status::overview::MaxLag;
-use super::{duration, web};
+use super::{duration, export_status, web};
 use crate::output::Format;
 use crate::{messages, signals};
 
@@ -67,6 +67,7 @@ pub fn run(arguments: Arguments) -> Result<()> {
     file.update(|status| {
         entries.extend(jobs.into_iter().map(|job| Entry::new(job, status)));
         status.jobs = entries.iter().map(|entry| entry.record.clone()).collect();
+        export_status::forget_unscheduled(status);
     })?;
     if let Some(address) = arguments.listen {
         web::serve(address, file.clone(), arguments.max_lag)?;
