@@ -18,11 +18,12 @@ needs.bench = $(needs.test)
 needs.lint = rust rust-lints python
 needs.venv = python
 needs.slow-venv = python
+needs.spark-libs = kafka
 needs.debian = containers
 needs.kafka-libs = kafka
 needs.srfake = go
 
-.PHONY: folder slow-venv debian
+.PHONY: folder slow-venv debian spark-libs
 .PHONY: dist demo test test-all chaos bench bench-steady lint prerequisites rust-tests target-dir venv kafka-libs srfake
 
 # All of `dist` but the tarball.
@@ -41,13 +42,13 @@ demo: folder
 test: rust-tests venv kafka-libs
 	$(VENV_BIN)/pytest -m "not slow"
 
-test-all: dist rust-tests slow-venv debian kafka-libs srfake
+test-all: dist rust-tests slow-venv debian spark-libs kafka-libs srfake
 	$(SLOW_VENV_BIN)/pytest
 
 chaos: folder venv kafka-libs
 	$(VENV_BIN)/python -m tests.chaos
 
-bench: folder slow-venv kafka-libs
+bench: folder slow-venv kafka-libs spark-libs
 	$(SLOW_VENV_BIN)/python -m bench
 
 bench-steady: folder venv kafka-libs
@@ -74,6 +75,9 @@ venv: prerequisites
 
 slow-venv: prerequisites
 	@scripts/make-venv.sh slow-venv tests/requirements.txt tests/requirements-slow.txt
+
+spark-libs: prerequisites
+	@scripts/fetch-jars.sh spark
 
 debian: prerequisites
 	@scripts/make-debian.sh

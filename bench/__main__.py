@@ -10,7 +10,7 @@ from dataclasses import replace
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from bench import generate, peers
+from bench import generate, peers, to_parquet
 from bench.chart import chart
 from bench.contenders import Course, imports_and_loads, scans
 from bench.race import Contender, race
@@ -25,7 +25,10 @@ from tests.harness.secured.sasl_ssl import SaslSslBroker
 FOLDER = CACHE / "bench"
 
 # What else runs on a workload's topic, besides its import.
-_EXTRAS: dict[str, list[Callable[[Course], list[Contender]]]] = {"avro": [scans, peers.contenders]}
+_EXTRAS: dict[str, list[Callable[[Course], list[Contender]]]] = {
+    "avro": [scans, peers.contenders, to_parquet.contenders],
+    "json": [to_parquet.contenders],
+}
 
 
 def _positive(text: str) -> int:

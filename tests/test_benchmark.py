@@ -7,12 +7,13 @@ import sys
 import pytest
 
 from bench.workloads import WORKLOADS
-from tests.harness.paths import KAFKA_LIBS, REPOSITORY
+from tests.harness.paths import KAFKA_LIBS, REPOSITORY, SPARK_LIBS
 
 
 @pytest.mark.slow
 def test_every_workload_is_generated_imported_and_checked(tmp_path):
-    (tmp_path / KAFKA_LIBS.name).symlink_to(KAFKA_LIBS)
+    for jars in (KAFKA_LIBS, SPARK_LIBS):
+        (tmp_path / jars.name).symlink_to(jars)
 
     done = subprocess.run(
         [sys.executable, "-m", "bench", "--records", "1001", "--repeats", "1"],

@@ -1,0 +1,81 @@
+"""A topic into zstd Parquet files: by the export, by Spark with its own Kafka source, and by Spark with ours."""
+
+import json
+import os
+import sys
+import tempfile
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+from bench import generate
+from bench.contenders import Course
+from bench.formats import Avro
+from bench.race import Contender
+from tests.harness import paths, spark
+from tests.harness.measure import Usage, measure
+from tests.harness.package import lay_out_package
+from tests.harness.sql import literal
+
+# Given the folder to write to.
+_Command = Callable[[Course, Path], list[str]]
+
+
+def contenders(course: Course) -> list[Contender]:
+    commands: dict[str, _Command] = {
+        "export": _export,
+        "spark": partial(_spark, "own"),
+        "spark-kafka-import": partial(_spark, "ours"),
+    }
+    return [course.contender(suffix, partial(_run, course, command)) for suffix, command in commands.items()]
+
+
+def _properties(course: Course) -> dict[str, str]:
+    columns = ", ".join(f"{field.name} {field.column_type}" for field in course.workload.dataset.fields)
+    return {**course.properties, "COLUMNS": columns}
+
+
+def _export(course: Course, output: Path) -> list[str]:
+    return [str(paths.program()), "export", str(output), *map("=".join, _properties(course).items())]
+
+
+def _spark(source: str, course: Course, output: Path) -> list[str]:
+    jars = sorted(map(str, paths.SPARK_LIBS.glob("*.jar")))
+    if not jars:
+        raise FileNotFoundError(f"Spark's Kafka source is not in {paths.SPARK_LIBS}: `make bench` fetches it")
+    dataset = course.workload.dataset
+    job = {
+        "settings": {
+            **spark.SETTINGS,
+            "spark.master": f"local[{os.cpu_count()}]",
+            "spark.driver.memory": "4g",
+            "spark.driver.extraClassPath": ":".join(jars),
+            "spark.local.dir": str(output.parent),
+            "spark.sql.parquet.compression.codec": "zstd",
+            # By default it writes the obsolete INT96, which is slower.
+            "spark.sql.parquet.outputTimestampType": "TIMESTAMP_MICROS",
+            "spark.hadoop.parquet.compression.codec.zstd.level": "1",
+        },
+        "properties": _properties(course),
+        "avro_schema": Avro.schema(dataset),
+        "spark_schema": ", ".join(f"{field.name} {_spark_type(field.column_type)}" for field in dataset.fields),
+    }
+    variables = map("=".join, spark.environment(lay_out_package(output.parent / "site")).items())
+    script = Path(__file__).parent / "peers" / "spark_job.py"
+    return ["env", *variables, sys.executable, str(script), source, str(output), json.dumps(job)]
+
+
+def _spark_type(column_type: str) -> str:
+    return {"VARCHAR": "STRING", "TIMESTAMP": "TIMESTAMP_NTZ"}.get(column_type, column_type)
+
+
+def _run(course: Course, command: _Command) -> Usage:
+    with tempfile.TemporaryDirectory(dir=course.folder) as scratch:
+        output = Path(scratch) / "output"
+        usage = measure(command(course, output))
+        with generate.connect() as connection:
+            files = literal(output / "*.parquet")
+            [found] = connection.execute(f"SELECT count(*), sum(hash(each)) FROM read_parquet({files}) each").fetchall()
+    if found != course.expected:
+        raise RuntimeError(f"{course.workload.name}: (count, checksum) is {found}, and not {course.expected}")
+    return usage
