@@ -100,6 +100,12 @@ impl Payloads {
         }
     }
 
+    /// Of a payload that is registered Avro.
+    pub fn schema_id(&self, payload: Payload) -> Option<SchemaId> {
+        let is_registered = self.encoding.file.is_none() && self.kind(payload).ok()? == Kind::Avro;
+        is_registered.then(|| Some(unframe(payload).ok()?.id))?
+    }
+
     fn kind(&self, payload: Payload) -> Decoded<Kind> {
         if payload.bytes.len() > MAX_RECORD_BYTES {
             return Err(Fault::new(format!("it is larger than {} MiB", MAX_RECORD_BYTES >> 20)));

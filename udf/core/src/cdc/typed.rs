@@ -124,6 +124,8 @@ pub struct Findings {
     /// For a layout: a source table, and its database.
     pub sources: BTreeSet<(u32, String, Option<String>)>,
     pub new_fields: BTreeSet<(u32, String)>,
+    /// Whether some wanted source table has no layout.
+    pub lacks_layout: bool,
 }
 
 /// One thread's share of the work.
@@ -197,6 +199,7 @@ impl<'a> Typist<'a> {
                 let (table, database) =
                     ((self.typing.route)(&change.table), change.database.as_deref().map(str::to_owned));
                 self.findings.sources.extend(table.map(|table| (table, change.table.to_string(), database.clone())));
+                self.findings.lacks_layout |= table.is_none() && self.typing.options.takes(&change.table);
                 self.last_source = Some((change.table.as_ref().into(), database, table));
                 table
             }

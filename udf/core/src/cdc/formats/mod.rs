@@ -20,7 +20,7 @@ use crate::format::Payload;
 use crate::format::avro::events::Schema;
 use crate::format::fault::{Decoded, Fault, excerpt};
 use crate::format::path::Side;
-use crate::format::schema_id::{RegisteredSchema, SchemaCache, SchemaLanguage, SchemaSource};
+use crate::format::schema_id::{RegisteredSchema, SchemaCache, SchemaId, SchemaLanguage, SchemaSource};
 use crate::properties::Properties;
 use crate::record::Record;
 use crate::{Error, Result};
@@ -86,6 +86,12 @@ pub struct Reader<'s> {
 }
 
 impl Reader<'_> {
+    /// Records for which this is the same have the same columns.
+    pub fn schema_id(&self, topic: &str, record: &Record) -> Option<SchemaId> {
+        let bytes = record.value.filter(|_| self.stream.options.product == Product::Debezium)?;
+        self.values.schema_id(Payload { side: Side::Value, topic, bytes, headers: record.headers })
+    }
+
     pub fn read<'a>(&'a mut self, topic: &'a str, record: &Record<'a>) -> Decoded<Message<'a>> {
         let options = &self.stream.options;
         let payload = |side, bytes| Payload { side, topic, bytes, headers: record.headers };

@@ -1,13 +1,12 @@
 //! Opens a stream's format, with the schemas that come from files or from a topic.
 
-use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use crate::cdc::formats::{GivenSchemas, Stream, is_schema};
 use crate::cdc::options::{Options, Product};
 use crate::properties::{Properties, Settings};
 use crate::source::{Next, RangeReader, Source};
-use crate::{Error, Result, registry};
+use crate::{Error, Result, registry, text};
 
 const MOST_SCHEMAS: usize = 10_000;
 const MAX_FILE_BYTES: u64 = 16 << 20;
@@ -47,7 +46,7 @@ fn files(properties: &Properties, property: &str) -> Result<Vec<String>> {
                 .read_dir()
                 .and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect::<Result<Vec<PathBuf>, _>>());
             paths = entries.map_err(|error| unusable(error.to_string()))?;
-            paths.retain(|path| path.extension().is_some_and(|extension| extension == "avsc"));
+            paths.retain(|path| path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("avsc")));
             paths.sort();
         }
         for path in paths {
@@ -62,8 +61,7 @@ fn read_file(path: &Path) -> std::io::Result<String> {
     if !facts.is_file() || facts.len() > MAX_FILE_BYTES {
         return Err(std::io::Error::other(format!("it is not a regular file of at most {} MiB", MAX_FILE_BYTES >> 20)));
     }
-    let mut text = String::new();
-    std::fs::File::open(path)?.read_to_string(&mut text).map(|_| text)
+    text::decode(&std::fs::read(path)?).map_err(|error| std::io::Error::other(error.fact))
 }
 
 /// All of it, each time: a change may have been written with any schema that was ever published.
