@@ -108,7 +108,7 @@ def test_a_bank_stays_consistent_through_kills_and_ends_equal(pipeline):
         try:
             for ddl in ("ALTER TABLE transfer ADD memo TEXT", "TRUNCATE transfer", "UPDATE transfer SET memo = id"):
                 take_some()
-                pipeline.connect.kill()
+                pipeline.connect.crash()
                 pipeline.take()
                 check()
                 postgres.run(ddl)

@@ -2,6 +2,7 @@
 
 from tests.cdc.servers.process import JavaServer, jars, write_properties
 from tests.harness.ports import LOOPBACK, free_ports
+from tests.harness.waiting import wait_until
 
 # Connect brings its own.
 _PROVIDED = ("kafka-clients", "connect-api", "slf4j-api")
@@ -9,6 +10,7 @@ _PROVIDED = ("kafka-clients", "connect-api", "slf4j-api")
 
 class Connect(JavaServer):
     def __init__(self, folder, broker, postgres, prefix):
+        self._offsets = folder / "offsets"
         plugin = folder / "plugins" / "postgres"
         plugin.mkdir(parents=True)
         for jar in jars("debezium").glob("*.jar"):
@@ -19,7 +21,7 @@ class Connect(JavaServer):
             "listeners": f"http://{LOOPBACK}:{free_ports(1)[0]}",
             "key.converter": "org.apache.kafka.connect.json.JsonConverter",
             "value.converter": "org.apache.kafka.connect.json.JsonConverter",
-            "offset.storage.file.filename": folder / "offsets",
+            "offset.storage.file.filename": self._offsets,
             # Seldom enough that a kill is followed by repeats.
             "offset.flush.interval.ms": 3000,
             "plugin.path": plugin.parent,
@@ -52,6 +54,21 @@ class Connect(JavaServer):
         super().__init__(
             jars("connect"), "org.apache.kafka.connect.cli.ConnectStandalone", *files, log=folder / "connect.log"
         )
+
+    def crash(self):
+        """Without stored offsets from after the snapshot it would take another, and never send some deletes."""
+        stored = b""
+
+        def is_past_snapshot():
+            nonlocal stored
+            stored = self._offsets.read_bytes() if self._offsets.exists() else b""
+            return b'"lsn_commit"' in stored
+
+        wait_until(is_past_snapshot, "Connect to store its offsets")
+        self.kill()
+        # It rewrites the file in place.
+        if not self._offsets.read_bytes():
+            self._offsets.write_bytes(stored)
 
     def start_streaming(self):
         self.start(lambda: b"Processing messages" in self.log.read_bytes())

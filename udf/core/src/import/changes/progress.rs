@@ -57,6 +57,28 @@ impl Batch {
         marks.collect()
     }
 
+    /// A connector that has lost its place takes a snapshot, which has no deletes. Since a user may also ask for one of
+    /// only some rows, those that it lacks must stay.
+    pub fn note_new_snapshots(&mut self, applied: &[u32]) {
+        let earlier = self.tables.iter().map(|table| Some(table.target.state.positions.as_ref()?.highest));
+        let (mut highest, mut taken_again): (Vec<_>, _) = (earlier.collect(), BTreeSet::new());
+        for entry in applied.iter().map(|&index| &self.entries[index as usize]) {
+            let Some(table) = entry.table.filter(|_| entry.order != Order::Unknown) else { continue };
+            let highest = &mut highest[table as usize];
+            if entry.order == Order::Snapshot && highest.is_some_and(|highest| entry.position > highest) {
+                taken_again.insert(table);
+            }
+            *highest = Some(entry.position).max(*highest);
+        }
+        for table in taken_again {
+            let target = &mut self.tables[table as usize].target;
+            target.notes.push(format!(
+                "{} has a new snapshot, so changes before it may be missing, and deleted rows may remain",
+                target.table.name
+            ));
+        }
+    }
+
     pub fn advance_marks(&mut self, settled: &Settled) {
         let is_behind_held =
             |origin: Origin| settled.held.range(Origin { offset: 0, ..origin }..=origin).next().is_some();

@@ -152,6 +152,7 @@ impl Batch {
             }
         }
         self.tables.iter_mut().for_each(|table| table.fold.finish());
+        self.note_new_snapshots(&settled.applied);
         Ok(settled)
     }
 
