@@ -11,7 +11,7 @@ needs.folder = rust npm
 needs.dist = rust npm
 needs.demo = rust npm
 needs.test = rust npm python kafka
-needs.test-all = $(needs.test) kerberos go browser containers
+needs.test-all = $(needs.test) kerberos go browser containers postgres
 needs.chaos = $(needs.test)
 needs.bench-steady = $(needs.test)
 needs.bench = $(needs.test)
@@ -23,8 +23,8 @@ needs.debian = containers
 needs.kafka-libs = kafka
 needs.srfake = go
 
-.PHONY: folder slow-venv debian spark-libs
-.PHONY: dist demo test test-all chaos bench bench-steady lint prerequisites rust-tests target-dir venv kafka-libs srfake
+.PHONY: folder dist demo test test-all chaos bench bench-steady lint
+.PHONY: prerequisites rust-tests target-dir venv slow-venv debian kafka-libs spark-libs srfake
 
 # All of `dist` but the tarball.
 folder: target-dir
@@ -49,7 +49,7 @@ chaos: folder venv kafka-libs
 	$(VENV_BIN)/python -m tests.chaos
 
 bench: folder slow-venv kafka-libs spark-libs
-	$(SLOW_VENV_BIN)/python -m bench
+	$(SLOW_VENV_BIN)/python -m bench; imports=$$?; $(SLOW_VENV_BIN)/python -m bench.changes && exit $$imports
 
 bench-steady: folder venv kafka-libs
 	$(VENV_BIN)/python -m bench.steady

@@ -71,6 +71,9 @@ for group in "$@"; do
             # From 1.21 on, Go fetches the toolchain that a module asks for.
             need "Go 1.21 or newer" "$apt golang-go" version_at_least 1.21 go version
             ;;
+        postgres)
+            need PostgreSQL "$apt postgresql" bash -c 'command -v initdb || ls /usr/lib/postgresql/*/bin/initdb'
+            ;;
         browser)
             need_program chromium chromium
             ;;
