@@ -36,6 +36,16 @@ def test_a_baidu_topic_imports_from_0_10(world):
     assert "no topic id or leader epoch" in reports[0]["note"]
 
 
+def test_0_10_is_not_made_to_create_a_mistyped_topic(world):
+    with old_broker(world.folder, "0.10") as address:
+        produce_lines("0.10", address, "dts", [b"[]"], "none")
+
+        with pytest.raises(SqlError, match="dts"):
+            world.program.run(statement(address, CREATE_TABLE="true", TOPIC_NAME="dst"))
+
+    assert [folder.name for folder in (world.folder / "data").glob("*-0")] == ["dts-0"]
+
+
 def test_0_9_does_not_answer(world):
     with old_broker(world.folder, "0.9") as address:
         produce_lines("0.9", address, "dts", [b"[]"], "none")

@@ -4,6 +4,7 @@ use std::ffi::{CStr, c_char, c_int, c_void};
 use std::io::Write;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::time::UNIX_EPOCH;
 
 use openssl::x509::X509VerifyResult;
@@ -78,8 +79,10 @@ unsafe extern "C" fn log(client: *const rd::rd_kafka_t, level: c_int, facility: 
                 let shown = if facility.starts_with("SCRAM") { "(not shown)" } else { &line };
                 let _ = writeln!(std::io::stderr(), "librdkafka {facility}: {shown}");
             }
-            if facility == "FAIL" && level < DEBUG {
-                health.note_failure(line);
+            match &*facility {
+                "FAIL" if level < DEBUG => health.note_failure(line),
+                "AUTOCREATE" => health.creates_topics.store(true, Ordering::Relaxed),
+                _ => {}
             }
         });
     }

@@ -2,6 +2,7 @@
 //! addresses it cannot reach are probed in the background.
 
 use std::collections::BTreeMap;
+use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
@@ -16,6 +17,8 @@ const PROBE_TIMEOUT: Duration = Duration::from_secs(3);
 
 pub struct Health {
     pub settings: BrokerSettings,
+    /// Before Kafka 0.11, a broker cannot be told not to create a topic that it is asked about.
+    pub creates_topics: AtomicBool,
     state: Mutex<State>,
 }
 
@@ -42,7 +45,7 @@ struct Wait {
 
 impl Health {
     pub fn new(settings: &BrokerSettings) -> Self {
-        Self { settings: settings.clone(), state: Mutex::default() }
+        Self { settings: settings.clone(), creates_topics: AtomicBool::new(false), state: Mutex::default() }
     }
 
     pub fn note_state(&self, id: i32, address: Address, name: &str) {

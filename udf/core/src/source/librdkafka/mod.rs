@@ -12,6 +12,7 @@ mod reader;
 mod sized;
 
 use std::sync::Mutex;
+use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
 use admin::{Attempt, OffsetQuery, Setback};
@@ -103,6 +104,11 @@ impl Source for Librdkafka {
 
     fn describe(&self, topic: &str) -> Result<TopicLog> {
         self.patiently(topic, |admin, deadline| {
+            if admin.health().creates_topics.load(Ordering::Relaxed)
+                && !admin.topic_names(deadline).map_err(Setback::Failed)?.iter().any(|name| name == topic)
+            {
+                return Err(Setback::NoSuchTopic);
+            }
             let (topic_id, leaders) = admin.describe_topic(topic, deadline)?;
             let partitions: Vec<i32> = leaders.keys().copied().collect();
             let leaders =
