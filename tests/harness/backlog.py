@@ -20,6 +20,8 @@ class PausableBacklog:
     # More than a client prefetches, so the import still needs the broker after the pause.
     RECORDS_PER_PARTITION = 30_000
     RECORDS = PARTITIONS * RECORDS_PER_PARTITION
+    # Short of the middle, where a second worker starts on the partition.
+    _BEFORE_GATE = 14_000
 
     def __init__(self, world: World) -> None:
         self._world = world
@@ -28,8 +30,9 @@ class PausableBacklog:
         rare, usual = world.avro_writer(body=["string"]), world.avro_writer(body="string")
         for partition in range(self.PARTITIONS):
             gate = rare.record({"body": "gate"}, partition)
-            half = [usual.record({"body": "x" * 200}, partition)] * (self.RECORDS_PER_PARTITION // 2)
-            produce(topic, [*half, gate, *half[1:]], "lz4")
+            records = [usual.record({"body": "x" * 200}, partition)] * self.RECORDS_PER_PARTITION
+            records[self._BEFORE_GATE] = gate
+            produce(topic, records, "lz4")
         world.program.run(f"CREATE TABLE t (body VARCHAR, {OFFSET_COLUMNS})")
 
     def close_gate(self) -> None:

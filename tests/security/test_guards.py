@@ -130,7 +130,7 @@ def test_without_external_access_no_function_opens_a_socket_or_a_file(world, bys
         "scalar": "SELECT {}('', '', '')",
     }
     statements = [
-        "FROM kafka_run_rows('', '')" if name == "kafka_run_rows" else calls[kind].format(name)
+        f"FROM {name}('', '')" if name.endswith("_rows") else calls[kind].format(name)
         for name, kind in {(each["function_name"], each["function_type"]) for each in functions}
     ]
 
