@@ -49,6 +49,7 @@ TARGETS = (
     Target("avro-200-partitions", "avro/file", max_extra_mib=128),
     Target("avro/scan-2-threads", "avro/scan-1-thread", 0.65),
     Target("size-20kB", "size-2kB", 10, max_memory_ratio=10),
+    Target("size-20kB/file", "size-2kB/file"),
 )
 
 

@@ -36,6 +36,6 @@ WORKLOADS = (
     Workload("json", ORDERS, Json(), JSON_LINES),
     Workload("nested-2kB", invoices(300_000, lines=25), Avro(), PARQUET),
     Workload("300-columns", READINGS, WideAvro(), PARQUET),
-    Workload("size-2kB", invoices(40_000, lines=25), Avro()),
-    Workload("size-20kB", invoices(40_000, lines=250), Avro()),
+    Workload("size-2kB", invoices(40_000, lines=25), Avro(), PARQUET),
+    Workload("size-20kB", invoices(40_000, lines=250), Avro(), PARQUET),
 )
