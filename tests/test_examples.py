@@ -44,3 +44,12 @@ def test_example_runs_and_a_second_run_adds_nothing(world, name):
 
     for _ in range(2):
         assert world.program.run(script)[-len(RESULTS[name]) :] == RESULTS[name]
+
+
+def test_the_demo_imports_each_sale_once(world):
+    done = world.program.invoke("demo")
+
+    assert done.returncode == 0, done.stderr
+    *_, morning, both = [part for part in done.stdout.split("\n\n") if part.startswith("PRODUCT")]
+    assert (morning.endswith("(5 rows)"), both.endswith("(8 rows)")) == (True, True)
+    assert both.count("Coffee beans") == both.count("Gruyère") == 1

@@ -136,7 +136,8 @@ class Cluster:
     def move_leaders(self, topic: str) -> bool:
         """Hands each partition to its next replica. Says whether any election succeeded."""
         partitions, admin = self.partitions(topic), self.admin()
-        with suppress(KafkaException, OSError):
+        # Under faults, confluent-kafka can leave an exception pending here, which surfaces as a SystemError.
+        with suppress(SystemError), suppress(KafkaException, OSError):
             for number, partition in partitions.items():
                 leader_last = sorted(NODES, key=lambda node: (node - partition.leader - 1) % len(NODES))
                 reorder_replicas(self.brokers[self.healthy()[0]].address, topic, number, leader_last)

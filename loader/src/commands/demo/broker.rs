@@ -3,28 +3,35 @@
 use std::time::Duration;
 
 use rdkafka::ClientConfig;
+use rdkafka::bindings::{rd_kafka_handle_mock_cluster, rd_kafka_mock_cluster_t};
 use rdkafka::error::KafkaResult;
-use rdkafka::mocking::MockCluster;
-use rdkafka::producer::{BaseProducer, BaseRecord, DefaultProducerContext, Producer};
+use rdkafka::producer::{BaseProducer, BaseRecord, Producer};
+
+unsafe extern "C" {
+    // In librdkafka, but not in the crate's bindings.
+    fn rd_kafka_mock_set_controller_id(cluster: *mut rd_kafka_mock_cluster_t, id: i32);
+}
 
 pub struct Broker {
-    // Declared first, so that it is gone before its cluster is.
+    /// It owns the cluster.
     producer: BaseProducer,
-    cluster: MockCluster<'static, DefaultProducerContext>,
+    pub address: String,
     topic: &'static str,
     partitions: i32,
 }
 
 impl Broker {
     pub fn start(topic: &'static str, partitions: i32) -> KafkaResult<Self> {
-        let cluster = MockCluster::new(1)?;
-        cluster.create_topic(topic, partitions, 1)?;
-        let producer = ClientConfig::new().set("bootstrap.servers", cluster.bootstrap_servers()).create()?;
-        Ok(Self { producer, cluster, topic, partitions })
-    }
-
-    pub fn address(&self) -> String {
-        self.cluster.bootstrap_servers()
+        let producer: BaseProducer = ClientConfig::new().set("test.mock.num.brokers", "1").create()?;
+        let address = {
+            let cluster = producer.client().mock_cluster().expect("the producer was made with one");
+            cluster.create_topic(topic, partitions, 1)?;
+            cluster.bootstrap_servers()
+        };
+        // Topics are described by the controller, and by default the mock names one that does not exist.
+        // SAFETY: the client is alive, and has a cluster.
+        unsafe { rd_kafka_mock_set_controller_id(rd_kafka_handle_mock_cluster(producer.client().native_ptr()), 1) };
+        Ok(Self { producer, address, topic, partitions })
     }
 
     /// Deals the values out to the partitions in turn.

@@ -47,7 +47,7 @@ FROM SCRIPT KAFKA_CONSUMER WITH
   SCHEMA_REGISTRY_URL = 'http://{registry}'
   TOPIC_NAME          = '{TOPIC}'
   TABLE_NAME          = 'RETAIL.SALES_POSITIONS';",
-        broker.address()
+        broker.address
     );
 
     produce(MORNING)?;
