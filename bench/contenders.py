@@ -13,7 +13,7 @@ from bench.workloads import Workload
 from tests.harness import paths
 from tests.harness.measure import Usage, measure
 from tests.harness.secured.sasl_ssl import SaslSslBroker
-from tests.harness.sql import import_into, literal
+from tests.harness.sql import arguments, import_into
 from tests.harness.topic import Topic
 
 
@@ -50,6 +50,10 @@ class Course:
             typed = "kafka_partition::INTEGER AS kafka_partition"
             return _checksum(connection, f"(SELECT * REPLACE ({typed}) FROM ({rows}))")
 
+    def check(self, connection: duckdb.DuckDBPyConnection, rows: str) -> None:
+        if (found := _checksum(connection, rows)) != self.expected:
+            raise RuntimeError(f"{self.workload.name}: (count, checksum) is {found}, and not {self.expected}")
+
     def contender(self, suffix: str, run: partial[Usage], records: int | None = None) -> Contender:
         name = f"{self.workload.name}/{suffix}" if suffix else self.workload.name
         return Contender(name, records or self.workload.dataset.records, run)
@@ -68,8 +72,7 @@ def imports_and_loads(course: Course) -> list[Contender]:
 
 def scans(course: Course) -> list[Contender]:
     """Every column is decoded, and nothing is stored."""
-    arguments = ", ".join(f"{name} = {literal(value)}" for name, value in course.properties.items())
-    counted = f"SELECT count(*) AS records, count(COLUMNS(*)) FROM kafka_import({arguments})"
+    counted = f"SELECT count(*) AS records, count(COLUMNS(*)) FROM kafka_import({arguments(course.properties)})"
     check = f"SELECT if(records = {course.workload.dataset.records}, 0, error('a wrong count')), * FROM ({counted})"
     run = [str(paths.program()), "run", ":memory:", "-c"]
     return [
@@ -85,9 +88,7 @@ def _fill(course: Course, statement: str) -> Usage:
         script = f"{dataset.create_table}; {statement}; CHECKPOINT"
         usage = measure([str(paths.program()), "run", str(database), "-c", script])
         with duckdb.connect(database, read_only=True) as connection:
-            found = _checksum(connection.execute("SET enable_progress_bar = false"), dataset.name)
-    if found != course.expected:
-        raise RuntimeError(f"{course.workload.name}: (count, checksum) is {found}, and not {course.expected}")
+            course.check(connection.execute("SET enable_progress_bar = false"), dataset.name)
     return usage
 
 

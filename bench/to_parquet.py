@@ -74,8 +74,5 @@ def _run(course: Course, command: _Command) -> Usage:
         output = Path(scratch) / "output"
         usage = measure(command(course, output))
         with generate.connect() as connection:
-            files = literal(output / "*.parquet")
-            [found] = connection.execute(f"SELECT count(*), sum(hash(each)) FROM read_parquet({files}) each").fetchall()
-    if found != course.expected:
-        raise RuntimeError(f"{course.workload.name}: (count, checksum) is {found}, and not {course.expected}")
+            course.check(connection, f"read_parquet({literal(output / '*.parquet')})")
     return usage

@@ -6,6 +6,8 @@ mod schema_files;
 
 use std::sync::Arc;
 
+pub(crate) use schema_files::read_text as read_schema_file;
+
 pub use detect::detect;
 pub use options::time_options;
 

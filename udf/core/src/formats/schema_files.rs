@@ -80,7 +80,7 @@ fn pick_message(names: &Names, files: &[FileDescriptor], wanted: Option<&str>) -
     Err(Error::new(fact).hint(format!("Set {} to one of {}.", names.message_name, choices.join(", "))))
 }
 
-fn read_text(path: &Path) -> Result<String, String> {
+pub fn read_text(path: &Path) -> Result<String, String> {
     crate::text::decode(&read(path)?).map_err(|error| error.fact)
 }
 

@@ -4,12 +4,12 @@ use std::path::{Path, PathBuf};
 
 use crate::cdc::formats::{GivenSchemas, Stream, is_schema};
 use crate::cdc::options::{Options, Product};
+use crate::formats::read_schema_file;
 use crate::properties::{Properties, Settings};
 use crate::source::{Next, RangeReader, Source};
-use crate::{Error, Result, registry, text};
+use crate::{Error, Result, registry};
 
 const MOST_SCHEMAS: usize = 10_000;
-const MAX_FILE_BYTES: u64 = 16 << 20;
 
 /// Finds whatever is wrong with the properties. Uses no network.
 pub fn check(settings: &Settings) -> Result<()> {
@@ -50,18 +50,10 @@ fn files(properties: &Properties, property: &str) -> Result<Vec<String>> {
             paths.sort();
         }
         for path in paths {
-            texts.push(read_file(&path).map_err(|error| unusable(error.to_string()))?);
+            texts.push(read_schema_file(&path).map_err(unusable)?);
         }
     }
     Ok(texts)
-}
-
-fn read_file(path: &Path) -> std::io::Result<String> {
-    let facts = path.metadata()?;
-    if !facts.is_file() || facts.len() > MAX_FILE_BYTES {
-        return Err(std::io::Error::other(format!("it is not a regular file of at most {} MiB", MAX_FILE_BYTES >> 20)));
-    }
-    text::decode(&std::fs::read(path)?).map_err(|error| std::io::Error::other(error.fact))
 }
 
 /// All of it, each time: a change may have been written with any schema that was ever published.
