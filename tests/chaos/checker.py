@@ -15,6 +15,8 @@ class Target:
     topic: str
     has_offsets: bool = True
     is_compacted: bool = False
+    # Made by `CREATE_TABLE`, and mostly imported with `--until-caught-up`.
+    is_created: bool = False
 
 
 class Checker:

@@ -55,6 +55,17 @@ class Faults:
             process.kill()
         return process.returncode == -signal.SIGKILL
 
+    def backfill_killed(self, target: Target) -> bool:
+        """The table is dropped and filled again. The first commit passes a row group, and the process dies later."""
+        script = f"DROP TABLE IF EXISTS {target.table}; {self._importer.statement(target)}"
+        share = 125_000 * self._partitions[target.topic] // len(NODES)
+        with self._importer.running(script, ["--until-caught-up", f"--commit-every={share}"]) as process:
+            assert process.stderr is not None
+            notice = process.stderr.readline()
+            time.sleep(10 ** self._chance.uniform(-3, -0.5))
+            process.kill()
+        return "committed" in notice and process.returncode == -signal.SIGKILL
+
     def broker_killed(self, target: Target) -> bool:
         if len(self._cluster.healthy()) < len(NODES):
             return False
@@ -141,8 +152,10 @@ class Faults:
 
     @contextmanager
     def _importing(self, target: Target) -> Iterator[Popen[str]]:
-        is_backfill = self._chance.random() < 0.15
-        options = ["--until-caught-up", "--commit-every", "1000"] if is_backfill else []
+        is_backfill = target.is_created or self._chance.random() < 0.15
+        options = (
+            ["--until-caught-up", "--commit-every", "20000" if target.is_created else "1000"] if is_backfill else []
+        )
         with self._importer.running(self._importer.statement(target), options) as process:
             yield process
 
@@ -163,6 +176,7 @@ class Faults:
 WEIGHTS: dict[Callable[[Faults, Target], bool], int] = {
     Faults.importer_killed: 12,
     Faults.importer_killed_at_commit: 24,
+    Faults.backfill_killed: 5,
     Faults.broker_killed: 3,
     Faults.broker_frozen: 6,
     Faults.leaders_moved: 10,

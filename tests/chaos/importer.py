@@ -25,6 +25,7 @@ class Importer:
 
     def statement(self, target: Target, stall_timeout_ms: int = 3000) -> str:
         own = {"TOPIC_NAME": target.topic, "STALL_TIMEOUT_MS": stall_timeout_ms}
+        own.update({"CREATE_TABLE": "true"} if target.is_created else {})
         return import_into(target.table, {**self._source, **own})
 
     @contextmanager

@@ -20,6 +20,8 @@ from tests.harness.waiting import DEADLINE_SECONDS, wait_until
 
 _SCHEMA = record_schema({"n": "long", "padding": "string"})
 _PAUSE_SECONDS = 0.3
+# More than a row group of DuckDB's.
+_BACKLOG = 130_000
 
 
 @dataclass(frozen=True)
@@ -53,6 +55,12 @@ class Producers:
     def __exit__(self, *_: object) -> None:
         self._stop.set()
         self._threads.shutdown()
+
+    def write_backlog(self, topic: str) -> None:
+        producer = self._producer({"compression.type": "lz4", "queue.buffering.max.messages": _BACKLOG})
+        for at in range(_BACKLOG):
+            self._write(producer, topic, at % self._partitions[topic], None, self.acknowledged)
+        _flush(producer)
 
     def await_both_outcomes(self) -> None:
         wait_until(lambda: self.aborted_records or any(each.done() for each in self._running), "an aborted transaction")

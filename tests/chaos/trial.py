@@ -47,16 +47,20 @@ def run_trial(
         Target("with_offsets", kept),
         Target("checkpoint_only", kept, has_offsets=False),
         Target("compacted", compacted, is_compacted=True),
+        Target("created", kept, is_created=True),
     ]
     database = folder / f"seed-{seed}.duckdb"
     with duckdb.connect(database) as connection:
-        for target in targets:
+        for target in (target for target in targets if not target.is_created):
             offsets = OFFSET_COLUMNS if target.has_offsets else ""
             connection.execute(f"CREATE TABLE {target.table} (n BIGINT, padding VARCHAR, {offsets})")
 
     with Registry() as registry, Producers(cluster, registry, partitions, seed) as producers:
         importer = Importer(database, cluster.proxied_servers, registry.url, fetch_client(seed))
+        producers.write_backlog(kept)
         producers.await_both_outcomes()
+        # Only a backfill should meet the backlog, so that other imports stay short.
+        importer.succeeds(";".join(importer.statement(target) for target in targets if not target.is_created))
         struck = _inject(Faults(cluster, registry, importer, partitions, seed), targets, seed, faults, log)
         cluster.heal()
         last_numbers = producers.finish()
@@ -88,7 +92,7 @@ def _inject(
             fault = chance.choice(unseen)
         else:
             return struck
-        target = chance.choice(targets)
+        target = targets[-1] if fault is Faults.backfill_killed else chance.choice(targets)
         if attempt % _CALIBRATE_EVERY == 0:
             faults.calibrate(targets[0])
         if fault(faults, target):

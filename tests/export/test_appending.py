@@ -149,15 +149,27 @@ def test_published_files_may_be_moved_away(events, lake):
     lake.assert_numbers([2, 3])
 
 
-def test_files_without_a_manifest_need_a_start(events, lake):
+@pytest.mark.parametrize("start", [{}, {"START_AT": "0:1,1:1"}, {"START_AT": "latest"}])
+def test_files_without_a_manifest_are_refused(events, lake, start):
     events.write(2)
     lake.export()
     (lake.bookkeeping / "manifest.json").unlink()
     events.write(2)
 
-    assert "has rows but no checkpoint" in str(lake.failure())
-    lake.export(START_AT="0:1,1:1")
-    lake.assert_numbers([0, 1, 2, 3])
+    assert "has Parquet files but no manifest" in str(lake.failure(**start))
+    lake.assert_numbers([0, 1])
+
+
+def test_another_cluster_is_refused_until_it_replaces_the_old_one(world, lake):
+    produce(world.topic, [Record(b'{"n": 0}')])
+    lake.export()
+    mirror = world.move_to_spare_cluster()
+    produce(mirror, [Record(b'{"n": 0}'), Record(b'{"n": 1}')])
+
+    assert f"REPLACE_SOURCE = '{mirror.broker.cluster_id}'" in str(lake.failure(START_AT="0:1"))
+    lake.export(REPLACE_SOURCE=mirror.broker.cluster_id, START_AT="0:1")
+    lake.export()
+    lake.assert_numbers([0, 1])
 
 
 @pytest.mark.parametrize(

@@ -119,6 +119,10 @@ class Broker:
     def admin(self) -> AdminClient:
         return AdminClient(self.client_settings())
 
+    @property
+    def cluster_id(self) -> str:
+        return str(self.admin.list_topics(timeout=DEADLINE_SECONDS).cluster_id)
+
     def limit_fetching(self, client_id: str, bytes_per_second: int) -> None:
         entity = ["--entity-type", "clients", "--entity-name", client_id]
         change = [

@@ -10,6 +10,7 @@ from confluent_kafka import OFFSET_INVALID, Consumer, TopicPartition
 from tests.harness.clients import parse_rows
 from tests.harness.counting import assert_each_record_once
 from tests.harness.producer import Record, Transaction
+from tests.harness.sql import arguments, import_into, literal
 from tests.harness.waiting import DEADLINE_SECONDS
 
 BACKFILL = ["--until-caught-up", "--commit-every", "100"]
@@ -70,6 +71,46 @@ def test_a_backfill_does_not_cache_what_it_wrote_and_keeps_the_memory_limit(worl
     *_, cache, setting = parse_rows(done.stdout)
     assert cache["bytes"] < world.database.stat().st_size / 2
     assert setting == {"limit": "1.3 GiB"}
+
+
+@pytest.mark.parametrize("pragma", ["kafka_consumer", "kafka_sql"])
+def test_a_backfill_repeats_a_pragma_too(world, events, pragma):
+    events.write(250)
+    world.program.run(events.script(END_AT="0:0,1:0"))
+    own = {**world.source(), "RECORD_VALUE_FORMAT": "json", "MAX_RECORDS_PER_RUN": 10}
+    given = {"kafka_consumer": f"TABLE_NAME = 't' || '', {arguments(own)}", "kafka_sql": literal(import_into("t", own))}
+
+    done = run(world, f"PRAGMA {pragma}({given[pragma]})", *BACKFILL)
+
+    assert [(row["rows_imported"], row["lag"]) for row in parse_rows(done.stdout)] == [(125, 0), (125, 0)], done.stderr
+    assert_each_record_once(world.program, 250)
+
+
+@pytest.mark.parametrize(
+    ("script", "message"),
+    [
+        ("BEGIN; {script} ROLLBACK", "rolled back"),
+        ("BEGIN; DROP TABLE IF EXISTS t; {script} COMMIT", "no further; 150 records are left"),
+        ("PRAGMA kafka_stage(TABLE_NAME = 't'); PRAGMA kafka_apply(RUN = getvariable('kafka_run'))", "two pragmas"),
+    ],
+)
+def test_a_backfill_that_cannot_catch_up_fails(world, events, script, message):
+    events.write(250)
+
+    done = run(world, script.format(script=events.script()), *BACKFILL)
+
+    assert (done.returncode, message in done.stderr) == (1, True), done.stderr
+
+
+def test_a_backfill_fills_an_emptied_table_without_offsets_again(world, events):
+    events.write(250)
+    statement = world.import_into("t", RECORD_VALUE_FORMAT="json")
+    world.program.run(f"CREATE TABLE t (n BIGINT); {statement}; TRUNCATE t")
+
+    done = run(world, f"{statement} RESUME_FROM = 'table'", *BACKFILL)
+
+    assert done.returncode == 0, done.stderr
+    assert world.program.run("SELECT count(n) AS rows, count(DISTINCT n) AS n FROM t") == [{"rows": 250, "n": 250}]
 
 
 def test_a_backfill_gets_past_aborted_records_and_stops_at_an_open_transaction(world, events):

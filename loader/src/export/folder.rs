@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 
 use kafka_import_core::{Error, Result};
 
-use super::manifest::Manifest;
+use super::manifest::{Manifest, WITHOUT_MANIFEST};
 
 /// Spark and pyarrow skip names that start with an underscore.
 pub const BOOKKEEPING: &str = "_kafka";
@@ -24,6 +24,7 @@ pub struct Folder {
 impl Folder {
     /// Takes the lock, and completes or undoes whatever the last export left.
     pub fn open(root: &Path) -> Result<Self> {
+        refuse_stray_files(root)?;
         let staging = staging(root);
         create_folders(&staging).map_err(cannot("create", &staging))?;
         let lock = lock(root)?;
@@ -42,10 +43,6 @@ impl Folder {
     pub fn staging(&self) -> Staging {
         let unique = uuid::Uuid::new_v4().simple().to_string();
         Staging { folder: staging(&self.root), prefix: format!("{:08}-{}", self.manifest.commit + 1, &unique[..8]) }
-    }
-
-    pub fn has_files(&self) -> Result<bool> {
-        has_parquet_file(&self.root).map_err(cannot("list", &self.root))
     }
 
     /// The files in `next.unpublished` must be in staging, and synced.
@@ -161,11 +158,24 @@ fn sync(folder: &Path) -> io::Result<()> {
     File::open(folder)?.sync_all()
 }
 
+/// Another export publishes files only after it has written the manifest, so that is looked for last.
+fn refuse_stray_files(root: &Path) -> Result<()> {
+    let lacks_manifest = || !manifest_path(root).exists();
+    if root.is_dir() && lacks_manifest() && has_parquet_file(root).map_err(cannot("list", root))? && lacks_manifest() {
+        return Err(Error::new(format!(
+            "{} has Parquet files but no manifest, so there is no telling where to resume",
+            root.display()
+        ))
+        .hint(format!("Restore {}. {WITHOUT_MANIFEST}", manifest_path(root).display())));
+    }
+    Ok(())
+}
+
 fn has_parquet_file(folder: &Path) -> io::Result<bool> {
     for entry in fs::read_dir(folder)? {
         let entry = entry?;
         let path = entry.path();
-        let is_parquet = path.extension().is_some_and(|ending| ending == "parquet");
+        let is_parquet = path.extension().is_some_and(|ending| ending == "parquet" || ending == "pq");
         // A folder that cannot be listed, such as lost+found, holds nothing that a reader would see.
         if if entry.file_type()?.is_dir() { has_parquet_file(&path).unwrap_or(false) } else { is_parquet } {
             return Ok(true);

@@ -8,6 +8,11 @@ use serde::{Deserialize, Serialize};
 
 const VERSION: u64 = 1;
 
+/// The way on for a folder whose manifest cannot be restored.
+pub const WITHOUT_MANIFEST: &str = "An older copy repeats the records exported since. Or export into a new folder, \
+    and move these files in afterwards: give START_AT the offsets after the highest in them, since an earlier place \
+    repeats records and a later one skips some.";
+
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct Manifest {
     pub version: u64,
@@ -33,9 +38,7 @@ impl Manifest {
         }
         let path = path.display();
         let damaged = |detail: String| {
-            Error::new(format!("{path} is damaged"))
-                .detail(detail)
-                .hint("Restore it, or delete it and give START_AT the offsets after the highest in the files.")
+            Error::new(format!("{path} is damaged")).detail(detail).hint(format!("Restore it. {WITHOUT_MANIFEST}"))
         };
         let text = text::decode(bytes).map_err(|error| damaged(error.fact))?;
         let Versioned { version } = serde_json::from_str(&text).map_err(|error| damaged(error.to_string()))?;

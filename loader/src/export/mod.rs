@@ -67,9 +67,7 @@ fn commit_once(
     partition_by: &[String],
     arguments: &Arguments,
 ) -> Result<Passed> {
-    let state = &folder.manifest.state;
-    let has_files = !state.columns.is_empty() || state.checkpoints.is_empty() && folder.has_files()?;
-    let pass = export.plan(&arguments.folder.to_string_lossy(), has_files, state)?;
+    let pass = export.plan(&arguments.folder.to_string_lossy(), &folder.manifest.state)?;
     let (passed, unpublished) = stage(pass, &folder.staging(), partition_by, arguments).inspect_err(|_| {
         // The next export would do it too.
         let _ = folder.discard_staged();

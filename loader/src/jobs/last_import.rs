@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use kafka_import_core::properties::Properties;
 use kafka_import_core::sql::{self, quote};
 use kafka_import_core::statement::TableName;
+use kafka_import_core::table::Key;
 use kafka_import_core::{Error, Result};
 use serde::{Deserialize, Serialize};
 
@@ -13,10 +14,17 @@ use crate::duckdb::{self, Connection, ErrorKind};
 const BROKER_PREFIXES: [&str; 9] =
     ["BOOTSTRAP_", "CONNECTION_", "CLIENT_", "SECURITY_", "SSL_", "SASL_", "AWS_", "STALL_", "POLL_"];
 
+/// For a row of `checkpoints` beside its entry: whether it says how far the last import's cluster has been read.
+pub const IS_POSITION: &str = "next_offset IS NOT NULL AND doubt IS NULL \
+    AND coalesce(cluster_id = (statement::JSON ->> 'cluster_id'), true)";
+
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct LastImport {
     pub schema: String,
     pub name: String,
+    /// The name that its rows in `_kafka` stand under.
+    #[serde(default, skip_serializing)]
+    pub filed: Key,
     pub run: String,
     /// The statement's own, which are never secret.
     pub properties: BTreeMap<String, String>,
@@ -30,7 +38,11 @@ impl LastImport {
         if !has_bookkeeping(connection, database, "tables")? {
             return Ok(Vec::new());
         }
-        let values = [("kafka", &*quote::qualified(&[database, "_kafka"])), ("database", &*quote::literal(database))];
+        let values = [
+            ("kafka", &*quote::qualified(&[database, "_kafka"])),
+            ("database", &*quote::literal(database)),
+            ("is_position", IS_POSITION),
+        ];
         json_rows(connection, &sql::fill(include_str!("last_import.sql"), &values))
     }
 

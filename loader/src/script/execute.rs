@@ -2,10 +2,10 @@
 
 use std::io::{self, BufWriter, Write, stdout};
 
-use kafka_import_core::import::is_staged;
+use kafka_import_core::import::stores_rows;
 use kafka_import_core::properties::Properties;
 use kafka_import_core::sql::quote;
-use kafka_import_core::statement::{Statement, StatementKind};
+use kafka_import_core::statement::{Statement, StatementKind, pragma};
 use kafka_import_core::{Error, Result};
 
 use super::report::Report;
@@ -18,17 +18,24 @@ use crate::{messages, signals};
 /// A shorter result is held back until its statement has ended, so no report is shown for a commit that fails.
 const ROWS_PER_WRITE: usize = 2048;
 
+const APPLY: &str = "PRAGMA kafka_apply(RUN = getvariable('kafka_run'))";
+
 /// The statements that DuckDB runs for one of the script's.
 pub(super) fn translation(statement: &Statement) -> Vec<String> {
     let text = quote::literal(&statement.text);
     match &statement.kind {
-        StatementKind::Import(import) if is_staged(import) => {
-            vec![format!("PRAGMA kafka_stage({text})"), "PRAGMA kafka_apply(RUN = getvariable('kafka_run'))".to_owned()]
+        StatementKind::Import(import) if stores_rows(import) => {
+            vec![format!("PRAGMA kafka_prepare({text})"), APPLY.to_owned()]
         }
         StatementKind::Import(_) => vec![format!("PRAGMA kafka_sql({text})")],
         StatementKind::OpenSchema(name) => vec![format!("SET schema = {}", quote::literal(&quote::identifier(name)))],
         StatementKind::CloseSchema => vec!["SET schema = 'main'".to_owned()],
-        _ => vec![statement.text.clone()],
+        _ => match pragma(&statement.text) {
+            Some((name, arguments)) if name == "kafka_retry_rejected" => {
+                vec![format!("PRAGMA kafka_prepare_retry{arguments}"), APPLY.to_owned()]
+            }
+            _ => vec![statement.text.clone()],
+        },
     }
 }
 
@@ -74,7 +81,16 @@ pub fn execute(connection: &Connection, statement: &Statement, mut destination: 
         }
         _ => {}
     }
-    match translation(statement).iter().map(|sql| run_and_print(connection, sql, line, &mut destination)).sum() {
+    let mut run = || {
+        for sql in translation(statement) {
+            // A statement that has given its result needs no second one, as under DRY_RUN.
+            if let Some(rejected) = run_and_print(connection, &sql, line, &mut destination)? {
+                return Ok(rejected);
+            }
+        }
+        Ok(0)
+    };
+    match run() {
         Ok(rejected) => Ok(rejected),
         Err(Failure::Database(error)) if statement.kind == StatementKind::Commit && error.is_no_transaction() => {
             messages::notice(format_args!("line {line}: no transaction is open, so there is nothing to COMMIT"));
@@ -107,12 +123,13 @@ impl From<io::Error> for Failure {
     }
 }
 
+/// Returns how many records the result reports as rejected, if there is a result.
 fn run_and_print(
     connection: &Connection,
     sql: &str,
     line: usize,
     destination: &mut Destination,
-) -> Result<u64, Failure> {
+) -> Result<Option<u64>, Failure> {
     let format = if let Destination::Stdout(format) = destination { *format } else { Format::Table };
     let query = connection.monitor();
     let progress = Progress::start(format!("line {line}"), move || query.fraction_done());
@@ -123,7 +140,7 @@ fn run_and_print(
     let columns = rows.column_names();
     // CHECKPOINT and the like are table functions that return no row of this one column.
     if columns.is_empty() || (columns == ["Success"] && batch.is_empty()) {
-        return Ok(0);
+        return Ok(None);
     }
     let rejected_at = columns.windows(2).position(|pair| pair == ["rows_imported", "rows_rejected"]).map(|at| at + 1);
     let mut rejected = 0;
@@ -138,7 +155,7 @@ fn run_and_print(
         }
         if ended {
             out.flush()?;
-            return Ok(rejected);
+            return Ok(Some(rejected));
         }
         // DuckDB has no query to interrupt while it only hands out rows that it holds already.
         if signals::stop_requested() {

@@ -4,26 +4,28 @@ use kafka_import_core::properties::Properties;
 use kafka_import_core::statement::{Import, Statement, StatementKind};
 use kafka_import_core::{Error, Result};
 
-use super::positions::{Positions, broker_arguments, last_run};
+use super::positions::{Positions, broker_arguments, last_run, was_committed};
 use crate::duckdb::Connection;
 use crate::messages;
 
-/// The imports whose transaction may still be open, each with its line and its run.
+/// The imports whose transaction may still be open, each with its line, its run and where it got to.
 #[derive(Default)]
-pub struct GroupOffsets(Vec<(usize, Import, String)>);
+pub struct GroupOffsets(Vec<(usize, Import, String, Positions)>);
 
 impl GroupOffsets {
     pub fn after(&mut self, connection: &Connection, statement: &Statement) -> Result<()> {
         if let StatementKind::Import(import) = &statement.kind {
             let properties = Properties::parse(import.properties.iter().cloned())?;
             if properties.flag("COMMIT_GROUP_OFFSETS") && !properties.flag("DRY_RUN") {
-                self.0.push((statement.line, import.clone(), last_run(connection)?));
+                let run = last_run(connection)?;
+                let positions = Positions::after(connection, &run)?;
+                self.0.push((statement.line, import.clone(), run, positions));
             }
         }
         if !self.0.is_empty() && !connection.is_in_transaction()? {
-            for (line, import, run) in self.0.drain(..) {
+            for (line, import, run, positions) in self.0.drain(..) {
                 // The rows are committed, so this must not look like a failed import.
-                if let Err(error) = copy(connection, &import, &run) {
+                if let Err(error) = copy(connection, &import, &run, &positions) {
                     messages::notice(format_args!(
                         "line {line}: the import is committed, but its group's offsets are not: {error}"
                     ));
@@ -34,9 +36,8 @@ impl GroupOffsets {
     }
 }
 
-fn copy(connection: &Connection, import: &Import, run: &str) -> Result<()> {
-    let positions = Positions::after(connection, run)?;
-    if positions.0.is_empty() {
+fn copy(connection: &Connection, import: &Import, run: &str, positions: &Positions) -> Result<()> {
+    if positions.0.is_empty() || !was_committed(connection, run)? {
         return Ok(());
     }
     let arguments = broker_arguments(import, Some(("START_AT", positions.to_property())))?;

@@ -39,6 +39,7 @@ pub fn run(database: &str, script: &str, options: &Options) -> Result<u64> {
     let mut statements = parse_script(script)?;
     parameters::fill_imports(&mut statements, &options.parameters)?;
     execute::check_properties(&statements)?;
+    options.commit_every.map(|_| Backfill::check(&statements)).transpose()?;
     let instance = open::start_duckdb(database)?;
     // Before the file is opened, so that a typo neither creates it nor waits on its lock.
     execute::check_syntax(&instance.connect()?, &statements)?;
@@ -69,6 +70,8 @@ fn run_statements(database: &str, connection: &Connection, statements: &[Stateme
     let (mut backfill, mut group_offsets) = (options.commit_every.map(Backfill::new), GroupOffsets::default());
     let (mut place, mut transaction_start, mut rejected) = (0, 0, 0);
     while let Some(statement) = statements.get(place) {
+        let as_import = backfill.as_ref().map(|_| Backfill::as_import(connection, statement)).transpose()?.flatten();
+        let statement = as_import.as_ref().unwrap_or(statement);
         rejected += unless_stopped(statement, || match (&mut backfill, Backfill::repeats(statement)) {
             (Some(backfill), Some(import)) => backfill.execute(connection, place, statement, import),
             _ => execute::execute(connection, statement, Destination::Stdout(options.format)),

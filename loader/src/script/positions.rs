@@ -8,6 +8,7 @@ use kafka_import_core::sql::{self, quote};
 use kafka_import_core::statement::Import;
 
 use crate::duckdb::{self, Connection};
+use crate::jobs::IS_POSITION;
 
 /// An offset for each topic and partition.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -23,16 +24,13 @@ impl Positions {
         Ok(Self(rows.iter().filter_map(position).collect()))
     }
 
-    /// Empty if the run was rolled back, or another into the same table has followed it.
+    /// Call straight after the import: a later one into the same table takes its place.
     pub fn after(connection: &Connection, run: &str) -> duckdb::Result<Self> {
         let mut positions = Self::default();
-        let databases =
-            "SELECT database_name FROM duckdb_tables() WHERE schema_name = '_kafka' AND table_name = 'checkpoints'";
-        for database in connection.first_column(databases)? {
-            let kafka = quote::qualified(&[&database, "_kafka"]);
+        for kafka in bookkeeping(connection)? {
             let sql = format!(
                 "SELECT topic, partition, next_offset FROM {kafka}.checkpoints JOIN {kafka}.tables \
-                 USING (table_schema, table_name) WHERE last_run = {}",
+                 USING (table_schema, table_name) WHERE last_run = {} AND {IS_POSITION}",
                 quote::literal(run)
             );
             positions.0.extend(Self::query(connection, &sql)?.0);
@@ -45,6 +43,28 @@ impl Positions {
         let items = self.0.iter().map(|((topic, partition), offset)| format!("{topic}:{partition}:{offset}"));
         items.collect::<Vec<_>>().join(",")
     }
+}
+
+/// The `_kafka` schemas of all attached databases that an import of this release has written to.
+fn bookkeeping(connection: &Connection) -> duckdb::Result<Vec<String>> {
+    let databases = connection.first_column(
+        "SELECT database_name FROM duckdb_columns() \
+         WHERE schema_name = '_kafka' AND table_name = 'checkpoints' AND column_name = 'doubt'",
+    )?;
+    Ok(databases.iter().map(|database| quote::qualified(&[database, "_kafka"])).collect())
+}
+
+/// Call when no transaction is open.
+pub fn was_committed(connection: &Connection, run: &str) -> duckdb::Result<bool> {
+    for kafka in bookkeeping(connection)? {
+        if !connection
+            .first_column(&format!("SELECT run FROM {kafka}.runs WHERE run = {}", quote::literal(run)))?
+            .is_empty()
+        {
+            return Ok(true);
+        }
+    }
+    Ok(false)
 }
 
 /// The id of the import that ran last on this connection.

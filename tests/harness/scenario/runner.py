@@ -13,6 +13,7 @@ from tests.harness.world import World
 
 _VARIABLES: dict[str, Callable[[World], str]] = {
     "broker": lambda world: world.topic.broker.address,
+    "cluster": lambda world: world.topic.broker.cluster_id,
     "registry": lambda world: world.registry.url,
     "topic": lambda world: world.topic.name,
     "closed_port": lambda world: world.closed_port,

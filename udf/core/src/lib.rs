@@ -23,6 +23,7 @@ pub mod security;
 pub mod source;
 pub mod sql;
 pub mod statement;
+pub mod stored;
 pub mod table;
 pub mod text;
 pub mod types;

@@ -8,8 +8,9 @@ use duckdb_neo::extension::Extension;
 use duckdb_neo::pragma_function::{PragmaFunctionBuilder, PragmaQueryCallbacks};
 use duckdb_neo::signature::{FunctionParameter, FunctionParameterKind};
 use duckdb_neo::types::Any;
-use kafka_import_core::import::{Imports, Kind, expand, expand_apply, expand_statement};
+use kafka_import_core::import::{Imports, Kind, as_statement, expand, expand_apply, expand_statement};
 use kafka_import_core::properties::Properties;
+use kafka_import_core::sql::quote;
 use kafka_import_core::statement::parse_import;
 use kafka_import_core::{Error, Result};
 
@@ -27,7 +28,7 @@ struct Pragma {
 }
 
 pub fn register(extension: &Extension, imports: &Arc<Imports>) -> duckdb_neo::Result<()> {
-    let pragmas: [(&str, &str, &str, Expand); 7] = [
+    let pragmas: [(&str, &str, &str, Expand); 10] = [
         (
             "kafka_consumer",
             "Imports the records that TABLE_NAME lacks, in one transaction, and reports on each partition.",
@@ -44,17 +45,20 @@ pub fn register(extension: &Extension, imports: &Arc<Imports>) -> duckdb_neo::Re
             },
         ),
         (
+            "kafka_prepare",
+            "Looks at an import's table for kafka_apply, which can then mark it. Takes properties or an IMPORT statement.",
+            "PRAGMA kafka_prepare(TABLE_NAME = 'sales', TOPIC_NAME = 'sales', BOOTSTRAP_SERVERS = 'localhost:9092')",
+            |_, arguments| of_statement_or_properties(Kind::Prepare, arguments),
+        ),
+        (
             "kafka_stage",
             "Reads an import's records for kafka_apply, and stores nothing. Takes properties or an IMPORT statement.",
             "PRAGMA kafka_stage(TABLE_NAME = 'sales', ON_NEW_FIELD = 'add', ...)",
-            |_, arguments| match lone(&arguments, "") {
-                Some(statement) => expand_statement(Kind::Stage, parse_import(statement)?),
-                None => expand(Kind::Stage, properties(arguments)?),
-            },
+            |_, arguments| of_statement_or_properties(Kind::Stage, arguments),
         ),
         (
             "kafka_apply",
-            "Stores what kafka_stage read, with the columns that it needs.",
+            "Completes what kafka_prepare, kafka_stage or kafka_prepare_retry began, in one transaction.",
             "PRAGMA kafka_apply(RUN = getvariable('kafka_run'))",
             |imports, arguments| match lone(&arguments, "RUN") {
                 Some(run) => expand_apply(imports, run),
@@ -65,10 +69,7 @@ pub fn register(extension: &Extension, imports: &Arc<Imports>) -> duckdb_neo::Re
             "kafka_rehearse",
             "Says where an IMPORT statement would resume, and tries sampled records against its table. Stores nothing.",
             "PRAGMA kafka_rehearse($$ IMPORT INTO sales FROM SCRIPT KAFKA_CONSUMER WITH TOPIC_NAME = 'sales' ... $$)",
-            |_, arguments| match lone(&arguments, "") {
-                Some(statement) => expand_statement(Kind::Rehearsal, parse_import(statement)?),
-                None => expand(Kind::Rehearsal, properties(arguments)?),
-            },
+            |_, arguments| of_statement_or_properties(Kind::Rehearsal, arguments),
         ),
         (
             "kafka_reset",
@@ -82,6 +83,21 @@ pub fn register(extension: &Extension, imports: &Arc<Imports>) -> duckdb_neo::Re
             "PRAGMA kafka_retry_rejected(TABLE_NAME = 'sales')",
             |_, arguments| expand(Kind::Retry, properties(arguments)?),
         ),
+        (
+            "kafka_prepare_retry",
+            "Finds out where the table's imports put their rows, so that kafka_apply retries rejected records there.",
+            "PRAGMA kafka_prepare_retry(TABLE_NAME = 'sales')",
+            |_, arguments| expand(Kind::PrepareRetry, properties(arguments)?),
+        ),
+        (
+            "kafka_statement",
+            "Gives the IMPORT statement that kafka_consumer or kafka_sql would run with the same arguments.",
+            "PRAGMA kafka_statement(TABLE_NAME = 'sales', TOPIC_NAME = 'sales', BOOTSTRAP_SERVERS = 'localhost:9092')",
+            |_, arguments| match lone(&arguments, "") {
+                Some(statement) => Ok(format!("SELECT {} AS sql", quote::literal(statement))),
+                None => as_statement(&properties(arguments)?),
+            },
+        ),
     ];
     pragmas.into_iter().try_for_each(|(name, description, example, expand)| {
         let signature = documented(description, example)
@@ -89,6 +105,13 @@ pub fn register(extension: &Extension, imports: &Arc<Imports>) -> duckdb_neo::Re
             .param(FunctionParameter::new::<Any>("properties").kind(FunctionParameterKind::NamedVariadic));
         PragmaFunctionBuilder::query(name, signature, Pragma { imports: imports.clone(), expand }).register(extension)
     })
+}
+
+fn of_statement_or_properties(kind: Kind, arguments: Arguments) -> Result<String> {
+    match lone(&arguments, "") {
+        Some(statement) => expand_statement(kind, parse_import(statement)?),
+        None => expand(kind, properties(arguments)?),
+    }
 }
 
 fn lone<'a>(arguments: &'a Arguments, name: &str) -> Option<&'a str> {

@@ -79,7 +79,7 @@ impl TableFunctionCallbacks for RowsFunction {
                 }
                 Self::RunRows(imports) => {
                     let (imports, run, output) = (imports.clone(), argument(0)?, Output::named(&argument(1)?)?);
-                    (output.columns(), Box::new(move || imports.rows(&run, output)))
+                    (imports.columns(&run, output)?, Box::new(move || imports.rows(&run, output)))
                 }
             };
             for (column, ty) in columns.iter().zip(arrow::types(context, &columns)?) {

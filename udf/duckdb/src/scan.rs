@@ -16,7 +16,7 @@ use duckdb_neo::{DuckDBType, ToValue};
 use kafka_import_core::external::SparkTask;
 use kafka_import_core::import::{BareScan, Imports, Narrowing, TableScan};
 use kafka_import_core::lock;
-use kafka_import_core::scan::{Lane, Polled, Scan};
+use kafka_import_core::scan::{Polled, Share, Tap};
 
 use crate::arguments::{self, documented, optional, text, with_properties};
 use crate::guard::{Outcome, guarded, guarded_access};
@@ -50,15 +50,15 @@ enum Bound {
 }
 
 struct Running {
-    scan: Arc<Scan>,
+    share: Share,
     /// For each vector of the output, its column in a batch; `None` for [`WAITING`].
     vectors: Vec<Option<usize>>,
 }
 
 #[derive(Default)]
 struct ThreadState {
-    lane: Option<Lane>,
-    /// What is left of the lane's last batch.
+    tap: Option<Tap>,
+    /// What is left of the tap's last batch.
     chunks: std::vec::IntoIter<arrow::Chunk>,
 }
 
@@ -119,11 +119,11 @@ impl TableFunctionCallbacks for KafkaImport {
             let used = (0..used.count()?).map(|place| used.get_column_index(place)).collect::<Result<Vec<_>, _>>()?;
             let running = match bound {
                 Bound::Table(scan) => Running {
-                    scan: scan.start(threads),
+                    share: scan.start(threads)?,
                     vectors: used.iter().map(|&column| (column < scan.columns.len()).then_some(column)).collect(),
                 },
                 Bound::Spark(task) => {
-                    Running { scan: task.start(threads), vectors: used.into_iter().map(Some).collect() }
+                    Running { share: Share::whole(task.start(threads)), vectors: used.into_iter().map(Some).collect() }
                 }
                 Bound::Bare(scan, narrowing) => {
                     let mut decoded =
@@ -131,9 +131,10 @@ impl TableFunctionCallbacks for KafkaImport {
                     decoded.sort_unstable();
                     decoded.dedup();
                     let vectors = used.iter().map(|column| decoded.binary_search(column).ok()).collect();
-                    Running { scan: scan.start(&decoded, lock(narrowing).clone(), threads), vectors }
+                    Running { share: Share::whole(scan.start(&decoded, lock(narrowing).clone(), threads)), vectors }
                 }
             };
+            let threads = running.share.threads();
             Ok((Some(running), Some(threads)))
         })
     }
@@ -149,7 +150,7 @@ impl TableFunctionCallbacks for KafkaImport {
     }
 
     fn progress(&self, _: &Bound, running: Option<&Running>, _: &Context) -> duckdb_neo::Result<Option<f64>> {
-        Ok(running.map(|running| running.scan.progress()))
+        Ok(running.map(|running| running.share.progress()))
     }
 
     fn exec(
@@ -162,10 +163,10 @@ impl TableFunctionCallbacks for KafkaImport {
         _: ExecColumnInfo<'_>,
     ) -> duckdb_neo::Result<()> {
         guarded(|| {
-            let (running, ThreadState { lane, chunks }) = running.zip(state).expect("the scan was initialised");
-            let lane = match lane {
-                Some(lane) => lane,
-                None => lane.insert(running.scan.lane()?),
+            let (running, ThreadState { tap, chunks }) = running.zip(state).expect("the scan was initialised");
+            let tap = match tap {
+                Some(tap) => tap,
+                None => tap.insert(running.share.tap()?),
             };
             loop {
                 if let Some(chunk) = chunks.next() {
@@ -174,7 +175,7 @@ impl TableFunctionCallbacks for KafkaImport {
                 }
                 let reworded =
                     |error| if matches!(bound, Bound::Spark(_)) { SparkTask::reworded(error) } else { error };
-                match lane.poll().map_err(reworded)? {
+                match tap.poll().map_err(reworded)? {
                     Polled::Batch(batch) => *chunks = arrow::chunks(context, batch)?.into_iter(),
                     Polled::Waiting if matches!(bound, Bound::Table(_)) => {
                         return mark(context, &running.vectors, 1, true, &mut output);

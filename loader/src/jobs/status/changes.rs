@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use kafka_import_core::Result;
-use kafka_import_core::cdc::fold::Counts;
 use kafka_import_core::sql::quote;
+use kafka_import_core::stored::v1::Counts;
 use serde::{Deserialize, Serialize};
 
 use crate::duckdb::Connection;
@@ -39,10 +39,9 @@ impl Changes {
             return Ok(None);
         }
         let sql = format!(
-            "SELECT changes FROM {} WHERE table_schema = {} AND table_name = {} AND changes IS NOT NULL",
+            "SELECT changes FROM {} WHERE {} AND changes IS NOT NULL",
             quote::qualified(&[database, "_kafka", "tables"]),
-            quote::literal(&import.schema),
-            quote::literal(&import.name)
+            import.filed.condition()
         );
         Ok(json_rows(connection, &sql)?.pop())
     }

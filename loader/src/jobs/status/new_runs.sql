@@ -1,4 +1,4 @@
-WITH own AS (FROM ${kafka}.runs WHERE table_schema = ${schema} AND table_name = ${name})
+WITH own AS (FROM ${kafka}.runs WHERE ${is_filed})
 SELECT json_object(
     'run', run,
     'ended_ms', epoch_ms(started_at) + (seconds * 1000)::BIGINT,

@@ -132,7 +132,10 @@ impl Attached {
         let mut earlier: Vec<_> = status.tables.extract_if(.., |table| table.database == database).collect();
         let has_history = !self.imports.is_empty() && has_bookkeeping(connection, &self.name, "runs")?;
         for import in self.imports {
-            let known = earlier.iter().position(|table| table.last_import.table_name() == import.table_name());
+            // A table that was renamed still has its last run.
+            let renamed = earlier.iter().position(|table| table.last_import.run == import.run);
+            let known = renamed
+                .or_else(|| earlier.iter().position(|table| table.last_import.table_name() == import.table_name()));
             let mut table = known.map(|place| earlier.swap_remove(place)).unwrap_or_default();
             let has_changed = table.last_import.run != import.run;
             (table.database, table.last_import) = (database.clone(), import);
@@ -149,8 +152,7 @@ impl Attached {
 fn count_new_runs(connection: &Connection, database: &str, table: &mut Table) -> Result<()> {
     let values = [
         ("kafka", &*quote::qualified(&[database, "_kafka"])),
-        ("schema", &*quote::literal(&table.last_import.schema)),
-        ("name", &*quote::literal(&table.last_import.name)),
+        ("is_filed", &*table.last_import.filed.condition()),
         ("last", &*quote::literal(&table.last_import.run)),
         ("counted", &*quote::literal(table.counted_run.as_deref().unwrap_or_default())),
     ];

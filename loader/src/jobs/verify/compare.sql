@@ -5,7 +5,7 @@ sightings AS (
     SELECT kafka_partition::INTEGER, kafka_offset::BIGINT, 'table' FROM ${table} WHERE ${is_of_topic}
     UNION ALL
     SELECT kafka_partition, kafka_offset, 'rejected' FROM ${kafka}.rejected
-    WHERE table_schema = ${schema} AND table_name = ${name} AND kafka_topic = ${topic}
+    WHERE ${is_filed} AND kafka_topic = ${topic}
 ),
 first_rows AS (
     SELECT kafka_partition::INTEGER AS part, min(kafka_offset::BIGINT) AS first_row FROM ${table}

@@ -2,8 +2,6 @@
 
 use std::collections::{HashMap, HashSet};
 
-use serde::{Deserialize, Serialize};
-
 use super::change::{Operation, Order, Position};
 use super::options::Mode;
 use super::store::{RowRef, Store};
@@ -32,7 +30,7 @@ pub fn number_keys(entries: &mut [&mut Entry], store: &Store, key: &[usize]) -> 
     rows
 }
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub struct Counts {
     pub inserts: u64,
     pub updates: u64,

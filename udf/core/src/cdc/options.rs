@@ -2,7 +2,6 @@
 
 use jiff::tz::{Offset, TimeZone};
 use regex::{Regex, RegexBuilder};
-use serde::{Deserialize, Serialize};
 
 use crate::format::fault::excerpt;
 use crate::properties::{Properties, table};
@@ -19,8 +18,7 @@ pub enum Product {
     Upsert,
 }
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub enum Mode {
     #[default]
     Replica,

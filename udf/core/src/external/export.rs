@@ -8,14 +8,16 @@ use serde::{Deserialize, Serialize};
 use super::{Ends, Host};
 use crate::format::path::{Feed, RecordField};
 use crate::import::{Line, Reading, confirm, new_fields_note, plain_work, reached, rejected_rows};
-use crate::matching::{FieldMap, Matched, Pick};
+use crate::matching::{Matched, Pick};
 use crate::plan::{self, Plan};
 use crate::properties::{Properties, Settings};
-use crate::resume::{Checkpoint, History, TableOffsets};
+use crate::resume::{History, Keeper, TableOffsets};
 use crate::rows::Batches;
 use crate::run::Spool;
 use crate::scan::{Outcome, Scan, Work};
 use crate::source::{self, Offsets, Source};
+use crate::stored::converted;
+use crate::stored::v1::{Checkpoint, FieldMap};
 use crate::table::{Bookkept, ReadType};
 use crate::types::{Column, ColumnType, TimeUnit};
 use crate::{Error, Result, lock};
@@ -68,16 +70,16 @@ impl Export {
         Ok(Self { settings, declared: HOST.declared(properties, read_type)?, ends: None })
     }
 
-    /// `has_files` matters only without checkpoints: files may be moved away or merged at any time.
-    pub fn plan(&mut self, folder: &str, has_files: bool, state: &State) -> Result<Pass> {
-        self.try_plan(folder, has_files, state).map_err(|error| HOST.reworded(error))
+    /// `state` alone says where to resume: files may be moved away or merged at any time.
+    pub fn plan(&mut self, folder: &str, state: &State) -> Result<Pass> {
+        self.try_plan(folder, state).map_err(Host::reworded)
     }
 
-    fn try_plan(&mut self, folder: &str, has_files: bool, state: &State) -> Result<Pass> {
+    fn try_plan(&mut self, folder: &str, state: &State) -> Result<Pass> {
         let columns = self.known_columns(state)?;
         let settings = &self.settings;
         let source = source::connect(&settings.broker)?;
-        let mut plan = plan::plan(&*source, settings, &history(folder, has_files, state), &Default::default())?;
+        let mut plan = plan::plan(&*source, settings, &history(folder, state), &Default::default())?;
         self.ends.get_or_insert_with(|| Ends::of(&plan)).limit(&mut plan);
         let (reading, work) = (Reading::new(settings, None)?, plain_work(settings, &source, &plan, true));
         let (columns, matched) = if work.jobs.iter().all(|job| job.width() == 0) {
@@ -88,7 +90,7 @@ impl Export {
             (columns, Some(matched))
         } else {
             let shapes = || reading.shapes(&work.input, &work.jobs, work.bad_allowed());
-            let matched = reading.fit(&columns, state.field_map.as_ref(), shapes)?;
+            let matched = reading.fit(&columns, state.field_map.clone().map(Into::into).as_ref(), shapes)?;
             (columns, Some(matched))
         };
         Ok(Pass { columns, before: state.clone(), source, plan, reading, matched, work })
@@ -156,19 +158,19 @@ impl Pass {
             *lock(&kept) = Some(outcome);
             Ok(())
         });
-        consume(&Scan::new(threads, || Ok(work))).map_err(|error| HOST.reworded(error))?;
+        consume(&Scan::new(threads, || Ok(work))).map_err(Host::reworded)?;
         let outcome = lock(&outcome).take().ok_or_else(|| Error::new("the scan ended before its last record"))?;
-        confirm(&*source, &plan, &outcome).map_err(|error| HOST.reworded(error))?;
+        confirm(&*source, &plan, &outcome).map_err(Host::reworded)?;
 
         let was_capped = outcome.tallies.iter().any(|tally| tally.was_capped);
         let (mut lines, checkpoints) = reached(&plan, outcome.tallies, true);
-        let mut state = State { checkpoints, ..before };
+        let mut state = State { checkpoints: converted(checkpoints), ..before };
         let has_rows = lines.iter().any(|line| line.rows > 0);
         if let (Some(matched), Some(first)) = (matched, lines.first_mut()) {
             first.notes.extend(matched.notes.into_iter().chain(new_fields_note(&outcome.new_fields)));
             if has_rows {
                 state.columns = columns;
-                state.field_map = if matched.is_settled { Some(matched.map) } else { state.field_map };
+                state.field_map = if matched.is_settled { Some(matched.map.into()) } else { state.field_map };
             }
         }
         let without_table = rejected_rows(rejected, Default::default()).map(|batch| {
@@ -184,7 +186,7 @@ fn has_topic_column(state: &State) -> bool {
 }
 
 /// The folder as a table that is just as the last export left it.
-fn history(folder: &str, has_files: bool, state: &State) -> History {
+fn history(folder: &str, state: &State) -> History {
     let mut highest = BTreeMap::<String, Offsets>::new();
     for at in &state.checkpoints {
         highest.entry(at.topic.clone()).or_default().extend(at.table_offset.map(|offset| (at.partition, offset)));
@@ -194,6 +196,6 @@ fn history(folder: &str, has_files: bool, state: &State) -> History {
         _ if has_topic_column(state) => TableOffsets::ByTopic(highest),
         _ => TableOffsets::OneSource(highest.into_values().flatten().collect()),
     };
-    let checkpoints = state.checkpoints.clone();
-    History { table: folder.to_owned(), checkpoints, had_rows: has_files, has_rows: has_files, offsets }
+    let checkpoints = converted(state.checkpoints.clone());
+    History { keeper: Keeper::Folder, name: folder.to_owned(), checkpoints, offsets, ..History::default() }
 }

@@ -12,6 +12,7 @@ pub use spark_task::SparkTask;
 use serde_json::json;
 
 use crate::properties::{Properties, Settings};
+use crate::resume::OR_RESET;
 use crate::table::ReadType;
 use crate::{Error, Result};
 
@@ -43,19 +44,13 @@ impl Host {
     }
 
     /// The engine's hints name remedies that only a table has.
-    fn reworded(self, error: Error) -> Error {
-        let hint = match (error.hint.as_deref().unwrap_or_default(), self) {
-            (hint, _) if hint.contains("AUTO_OFFSET_RESET") => {
-                "To go on with what the topic has now, run once with AUTO_OFFSET_RESET = 'earliest'."
-            }
-            (hint, Self::Parquet) if hint.contains("kafka_reset") => "Export that topic into a folder of its own.",
-            (hint, Self::Parquet) if hint.contains("resume from kafka_partition") => {
-                "Use an empty folder, or say where to start with START_AT."
-            }
-            (hint, _) if hint.contains("CREATE TABLE") => {
+    fn reworded(error: Error) -> Error {
+        let hint = match error.hint.as_deref().unwrap_or_default() {
+            hint if hint.ends_with(OR_RESET) => &hint.replace(OR_RESET, ""),
+            hint if hint.contains("CREATE TABLE") => {
                 "Check the format and run it again once there are records, or give COLUMNS."
             }
-            (hint, _) if hint.contains("ON_NEW_FIELD = 'add'") => {
+            hint if hint.contains("ON_NEW_FIELD = 'add'") => {
                 "Give it a column in COLUMNS, or use ON_NEW_FIELD = 'warn'."
             }
             _ => return error,
@@ -74,7 +69,7 @@ pub fn answer(question: &str, text: &str, read_type: ReadType) -> Result<String>
         "splits" => from_json::<spark::Cut>(text)?.answer().map(|splits| json!({ "splits": splits }).to_string()),
         _ => Err(Error::new("kafka_external is for kafka-import's own clients, and has no such question")),
     }
-    .map_err(|error| Host::Spark.reworded(error))
+    .map_err(Host::reworded)
 }
 
 fn to_json(value: &impl serde::Serialize) -> String {

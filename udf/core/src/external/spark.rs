@@ -7,10 +7,11 @@ use serde::{Deserialize, Serialize};
 
 use super::{Ends, Host};
 use crate::import::{Reading, plain_work};
-use crate::matching::FieldMap;
 use crate::plan::{self, Plan};
 use crate::properties::{Properties, Settings};
-use crate::resume::{Checkpoint, History};
+use crate::resume::{History, Keeper};
+use crate::stored::converted;
+use crate::stored::v1::{Checkpoint, FieldMap};
 use crate::table::ReadType;
 use crate::types::Column;
 use crate::{Error, Result, source};
@@ -84,7 +85,9 @@ impl Source {
         let (columns, inferred) = match HOST.declared(&parsed, read_type)? {
             Some(columns) => (columns, None),
             // A stream that is started again may have left its START_AT behind, expired.
-            None => HOST.inferred(without_start(&parsed)).map(|(columns, matched)| (columns, Some(matched.map)))?,
+            None => {
+                HOST.inferred(without_start(&parsed)).map(|(columns, matched)| (columns, Some(matched.map.into())))?
+            }
         };
         let (batch_cap, stream_cap) = (settings.record_cap(false), settings.record_cap(true));
         Ok(Self { properties, columns, inferred, batch_cap, stream_cap })
@@ -127,7 +130,8 @@ impl Advance {
     pub fn answer(self) -> Result<Advanced> {
         let (start, settings) = (Position::read(self.start)?, self.source.settings()?);
         let source = source::connect(&settings.broker)?;
-        let history = History { checkpoints: start.checkpoints.clone(), ..History::default() };
+        let (name, checkpoints) = ("Spark's checkpoint".to_owned(), converted(start.checkpoints.clone()));
+        let history = History { keeper: Keeper::Spark, name, checkpoints, ..History::default() };
         let mut plan = plan::plan(&*source, &settings, &history, &Default::default())?;
         self.ends.inspect(|ends| ends.limit(&mut plan));
         let (mut next, mut notes) = planned(&mut plan, self.cap, &start);
@@ -139,10 +143,10 @@ impl Advance {
         } else if plan.partitions().any(|partition| !partition.offsets.is_empty()) {
             let (reading, work) = (Reading::new(&settings, None)?, plain_work(&settings, &source, &plan, false));
             let shapes = || reading.shapes(&work.input, &work.jobs, work.bad_allowed());
-            let matched =
-                reading.fit(&self.source.columns, start.field_map.as_ref().filter(|_| start.is_settled), shapes)?;
+            let settled = start.field_map.filter(|_| start.is_settled).map(Into::into);
+            let matched = reading.fit(&self.source.columns, settled.as_ref(), shapes)?;
             notes.extend(matched.notes);
-            (next.field_map, next.is_settled) = (Some(matched.map), start.is_settled || matched.is_settled);
+            (next.field_map, next.is_settled) = (Some(matched.map.into()), start.is_settled || matched.is_settled);
         }
         Ok(Advanced { position: next, notes })
     }
@@ -155,13 +159,13 @@ fn planned(plan: &mut Plan, cap: Option<u64>, start: &Position) -> (Position, Ve
     for topic in &mut plan.topics {
         for at in &mut topic.partitions {
             at.offsets.end = at.offsets.end.min(at.offsets.start.saturating_add_unsigned(cap.unwrap_or(u64::MAX)));
-            next.checkpoints.push(topic.log.checkpoint(at.log.partition, Some(at.offsets.end), None));
+            next.checkpoints.push(topic.log.checkpoint(at.log.partition, Some(at.offsets.end), None).into());
             next.starts.push(at.offsets.start);
             let place = format!("topic \"{}\", partition {}", topic.log.name, at.log.partition);
             notes.extend(at.notes.iter().map(|note| format!("{place}: {note}")));
         }
     }
-    next.checkpoints.extend(plan.other_checkpoints.iter().cloned());
+    next.checkpoints.extend(plan.other_checkpoints.iter().cloned().map(Into::into));
     (next, notes)
 }
 

@@ -42,7 +42,7 @@ impl SparkTask {
 
     /// The engine's error, with a hint that Spark's user can follow.
     pub fn reworded(error: Error) -> Error {
-        Host::Spark.reworded(error)
+        Host::reworded(error)
     }
 
     fn work(&self, split: &Split) -> Result<Work> {
@@ -53,10 +53,10 @@ impl SparkTask {
             let error = Loss::Recreated { position: split.offsets.start }.error(&at.topic, at.partition);
             return Err(error.hint("These offsets cannot be read again. A stream needs a new checkpointLocation."));
         }
-        let map = split.field_map.as_ref().ok_or_else(|| Error::new("the split does not say which fields to read"))?;
+        let map = split.field_map.clone().ok_or_else(|| Error::new("the split does not say which fields to read"))?;
         let rejected = Arc::<Spool>::default();
         let work = Work {
-            layout: Reading::new(&settings, None)?.layout(self.columns(), map, true),
+            layout: Reading::new(&settings, None)?.layout(self.columns(), &map.into(), true),
             cap: None,
             // What follows the split is another task's, so this one must not jump to the log's end.
             on_loss: if settings.on_loss == OnLoss::Stop { OnLoss::Stop } else { OnLoss::Earliest },
@@ -87,7 +87,10 @@ fn plan_of(Split { planned, offsets, .. }: &Split) -> Plan {
         partitions: vec![log],
     };
     let partitions = vec![PartitionPlan { log, offsets: offsets.clone(), table_offset: None, notes: Vec::new() }];
-    Plan { topics: vec![TopicPlan { log: topic, partitions }], other_checkpoints: Vec::new() }
+    Plan {
+        topics: vec![TopicPlan { log: topic, partitions, shares_columns_with: Default::default() }],
+        other_checkpoints: Vec::new(),
+    }
 }
 
 /// A task has no report. Spark copies its standard error into the executor's log.

@@ -2,14 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
-use serde::{Deserialize, Serialize};
-
 use super::fault::{Decoded, Fault};
 use super::path::{FieldPath, Segment, Side, field_suffix};
 use crate::types::ColumnType;
 
 /// What the first import learned about a topic's fields. Paths leave list and map steps out: `value.items.price`.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct FieldHistory {
     /// Fields that are not new, whether or not a column takes them.
     pub known: BTreeSet<String>,

@@ -7,9 +7,9 @@ use super::Imports;
 use super::layout::Reading;
 use super::scanning::{confirm, plain_work};
 use crate::matching::{FieldMap, Matched, Shapes};
-use crate::plan::{self, Resets};
+use crate::plan;
 use crate::properties::{Properties, Settings};
-use crate::resume::History;
+use crate::resume::{History, Resets};
 use crate::scan::Scan;
 use crate::statement::parse_definitions;
 use crate::table::{Bookkept, ReadType};
@@ -39,9 +39,13 @@ impl Default for Narrowing {
     }
 }
 
-pub(super) fn check(properties: &Properties) -> Result<(Settings, Reading)> {
+/// With `resumes`, the rows start where a table's would.
+pub(super) fn check(properties: &Properties, resumes: bool) -> Result<(Settings, Reading)> {
     let hint = "It stores nothing. To fill a table, use IMPORT INTO or PRAGMA kafka_consumer.";
     properties.refuse(&["TABLE_NAME", "STORED_OFFSETS"], "kafka_import", hint)?;
+    if !resumes {
+        properties.refuse(&["ADD_SOURCE", "REPLACE_SOURCE"], "an import without a table", hint)?;
+    }
     let needs_table = [("CREATE_TABLE", "true"), ("DRY_RUN", "true"), ("ON_NEW_FIELD", "add")];
     if let Some((name, _)) = needs_table.iter().find(|(name, value)| properties.get(name) == Some(value)) {
         properties.refuse(&[name], "an import without a table", hint)?;
@@ -53,11 +57,9 @@ pub(super) fn check(properties: &Properties) -> Result<(Settings, Reading)> {
 
 impl BareScan {
     pub fn bind(properties: &Properties, resumed: Option<(&Imports, &str)>, read_type: ReadType) -> Result<Self> {
-        let (settings, reading) = check(properties)?;
+        let (settings, reading) = check(properties, resumed.is_some())?;
         let (history, resets) = match resumed {
-            Some((imports, id)) => {
-                imports.with_run(id, |run| Ok((run.history(settings.resume_from), run.stored.resets.clone())))?
-            }
+            Some((imports, id)) => imports.with_run(id, |run| Ok((run.history(), run.stored.resets.clone())))?,
             None => Default::default(),
         };
         let mut scan = Self { settings, reading, history, resets, columns: Vec::new(), inferred: None };

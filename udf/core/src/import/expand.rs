@@ -2,25 +2,28 @@
 
 use super::layout::Reading;
 use super::request::{Kind, Request, to_map};
-use super::{Imports, Output, changes, rehearsal};
+use super::{Output, changes, rehearsal};
 use crate::cdc::options::refuse_without_format;
 use crate::properties::{Properties, Settings};
 use crate::sql::{arguments, fill, quote};
-use crate::statement::{Import, ImportTarget, TableName};
+use crate::statement::{Import, ImportTarget, Statement, TableName};
 use crate::{Error, Result};
 
 const BEGIN: &str = include_str!("../sql/begin.sql");
 const CREATE_TABLE: &str = include_str!("../sql/create_table.sql");
-const LOCK: &str = include_str!("../sql/lock.sql");
-const INSERT: &str = concat!(include_str!("../sql/insert.sql"), include_str!("../sql/rejected.sql"));
-const REJECTED: &str = include_str!("../sql/rejected.sql");
+pub(super) const BOOKS: &str = include_str!("../sql/books.sql");
+pub(super) const REFILE: &str = include_str!("../sql/refile.sql");
+pub(super) const LOCK: &str = include_str!("../sql/lock.sql");
+pub(super) const PLACEHOLDER: &str = include_str!("../sql/placeholder.sql");
+pub(super) const INSERT: &str = include_str!("../sql/insert.sql");
+pub(super) const REJECTED: &str = include_str!("../sql/rejected.sql");
+pub(super) const FINGERPRINT: &str = include_str!("../sql/fingerprint.sql");
 const READ_REPLICAS: &str = include_str!("../sql/changes/begin.sql");
 const FOLD: &str = include_str!("../sql/changes/fold.sql");
-const STORE: &str = include_str!("../sql/store.sql");
-const HISTORY: &str = include_str!("../sql/history.sql");
+pub(super) const STORE: &str = include_str!("../sql/store.sql");
+pub(super) const HISTORY: &str = include_str!("../sql/history.sql");
 const REPORT: &str = include_str!("../sql/report.sql");
 const STAGE: &str = include_str!("../sql/stage.sql");
-const RESUME_STAGED: &str = include_str!("../sql/resume_staged.sql");
 const SPOOL_REJECTED: &str = include_str!("../sql/spool_rejected.sql");
 const RESET: &str = include_str!("../sql/reset.sql");
 
@@ -33,11 +36,17 @@ fn has_changes(properties: &Properties) -> bool {
     properties.given("CDC_FORMAT").is_some()
 }
 
-/// Whether a host must run the statement as `kafka_stage` and `kafka_apply`, rather than as `kafka_sql`.
-pub fn is_staged(import: &Import) -> bool {
+/// Whether the statement fills a table, so that a host can run it as `kafka_prepare` and `kafka_apply`.
+pub fn stores_rows(import: &Import) -> bool {
     let properties = Properties::parse(import.properties.iter().cloned());
     matches!(import.target, ImportTarget::Table { .. } | ImportTarget::Schema(_))
-        && properties.is_ok_and(|properties| needs_staging(&properties) && !properties.flag("DRY_RUN"))
+        && !properties.is_ok_and(|properties| properties.flag("DRY_RUN"))
+}
+
+/// `kafka_statement`: a query for the `IMPORT` that does what `kafka_consumer` does with these properties.
+pub fn as_statement(properties: &Properties) -> Result<String> {
+    let name = TableName::parse_target(properties.required("TABLE_NAME")?).map_err(about_table_name)?;
+    Ok(as_result(&statement_text(&name, None, properties)))
 }
 
 /// For a pragma that takes properties.
@@ -60,7 +69,9 @@ pub fn expand_statement(kind: Kind, import: Import) -> Result<String> {
     match import.target {
         ImportTarget::Table { name, columns } => expand_request(kind, name, columns, properties),
         ImportTarget::Schema(parts) => expand_request(kind, TableName::of_schema(parts), None, properties),
-        _ if kind == Kind::Stage => Err(Error::new("the statement has no table to import into")),
+        _ if matches!(kind, Kind::Prepare | Kind::Stage) => {
+            Err(Error::new("the statement has no table to import into"))
+        }
         ImportTarget::Rows => select(rehearsed.unwrap_or("*"), properties),
         ImportTarget::Definitions(definitions) => {
             properties.refuse(&["COLUMNS"], "IMPORT INTO (definitions)", "Keep one of them.")?;
@@ -75,25 +86,6 @@ pub fn expand_statement(kind: Kind, import: Import) -> Result<String> {
     }
 }
 
-pub fn expand_apply(imports: &Imports, id: &str) -> Result<String> {
-    imports.with_run(id, |run| {
-        let kafka = quote::qualified(&[&run.database, "_kafka"]);
-        let (id, database, into) = (quote::literal(id), quote::literal(&run.database), run.into.sql_name());
-        let (literal, rest, report) = match (&run.staged, run.change_statements()) {
-            (_, Some(statements)) => (statements.to_owned(), REJECTED, Output::ChangeReport),
-            (Some(staged), _) => {
-                (staged.ddl.iter().map(|statement| format!("{statement};\n")).collect(), INSERT, Output::Report)
-            }
-            _ => return Err(Error::new("that run has not been staged").hint("Run PRAGMA kafka_stage first.")),
-        };
-        let report = quote::literal(report.name());
-        let values = [("run", &*id), ("database", &database), ("kafka", &kafka), ("into", &into), ("report", &report)];
-        Ok(fill(&[RESUME_STAGED, LOCK].concat(), &values)
-            + &literal
-            + &fill(&[rest, STORE, HISTORY, REPORT].concat(), &values))
-    })
-}
-
 fn expand_request(
     kind: Kind,
     into: TableName,
@@ -106,18 +98,25 @@ fn expand_request(
         "The table gives the columns and the offsets.",
     )?;
     let is_dry_run = properties.flag("DRY_RUN");
+    // What is prepared is not run, so there would be nothing to show.
+    let kind = if kind == Kind::PrepareRetry && is_dry_run { Kind::Retry } else { kind };
     let properties = properties.without(&["DRY_RUN"]);
     let has_changes = has_changes(&properties);
-    if matches!(kind, Kind::Import | Kind::Stage | Kind::Rehearsal) && !has_changes {
+    if (kind.is_import() || kind == Kind::Rehearsal) && !has_changes {
         if into.is_schema() {
             return Err(Error::new("IMPORT INTO SCHEMA needs CDC_FORMAT").hint("Only a change names its own table."));
         }
         refuse_without_format(&properties)?;
     }
-    if matches!(kind, Kind::Import | Kind::Stage) {
+    if kind.reuses_last_import() {
+        let hint = "Give it to the import. A kafka_reset with a new source moves the table there by itself.";
+        properties.refuse(&["ADD_SOURCE", "REPLACE_SOURCE"], "a reset or a retry", hint)?;
+    }
+    if kind.is_import() {
         let settings = Settings::new(properties.clone())?;
         if has_changes { changes::check(&settings) } else { Reading::new(&settings, None).map(drop) }?;
     }
+    let kind = if kind == Kind::Prepare && needs_staging(&properties) { Kind::Stage } else { kind };
     let request = request(kind, into, column_list, &properties)?;
     if kind == Kind::Import && needs_staging(&properties) {
         let statements = two_statements(&request, &properties);
@@ -131,18 +130,37 @@ fn expand_request(
     }
     let creates = if properties.flag("CREATE_TABLE") { CREATE_TABLE } else { "" };
     let (work, report) = match kind {
-        Kind::Import => ([BEGIN, creates, LOCK, INSERT, STORE, HISTORY].concat(), Some(Output::Report)),
-        Kind::Retry => ([BEGIN, LOCK, SPOOL_REJECTED, INSERT, STORE].concat(), Some(Output::RetryReport)),
-        Kind::Reset => ([BEGIN, RESET, LOCK, STORE].concat(), Some(Output::ResetReport)),
+        Kind::Import => {
+            ([BEGIN, creates, BOOKS, REFILE, LOCK, &insert(&request), STORE, HISTORY].concat(), Some(Output::Report))
+        }
+        Kind::Retry => (retry_template(&request), Some(Output::RetryReport)),
+        Kind::Reset => ([BEGIN, RESET, BOOKS, REFILE, LOCK, STORE].concat(), Some(Output::ResetReport)),
+        Kind::Prepare | Kind::PrepareRetry => (BEGIN.to_owned(), None),
         Kind::Rehearsal if has_changes => ([BEGIN, READ_REPLICAS].concat(), Some(Output::Rehearsal)),
         Kind::Stage if has_changes => ([BEGIN, READ_REPLICAS, STAGE, FOLD].concat(), None),
         Kind::Rehearsal => (BEGIN.to_owned(), Some(Output::Rehearsal)),
         Kind::Stage | Kind::Preview => ([BEGIN, STAGE].concat(), None),
     };
     let work = fill_request(&work, &request);
-    let report = report.map(|report| fill(REPORT, &[("report", &quote::literal(report.name()))])).unwrap_or_default();
+    let report = report.map(self::report).unwrap_or_default();
     // A pragma's statements are one transaction by themselves; printed ones are not.
     Ok(if is_dry_run { as_result(&format!("BEGIN;\n\n{work}COMMIT;\n{report}")) } else { work + &report })
+}
+
+fn insert(request: &Request) -> String {
+    [if request.into == request.owner { "" } else { PLACEHOLDER }, INSERT, REJECTED, FINGERPRINT].concat()
+}
+
+fn retry_template(request: &Request) -> String {
+    [BEGIN, BOOKS, REFILE, LOCK, SPOOL_REJECTED, &insert(request), STORE].concat()
+}
+
+pub(super) fn retry(request: &Request) -> String {
+    fill_request(&retry_template(request), request) + &report(Output::RetryReport)
+}
+
+pub(super) fn report(report: Output) -> String {
+    fill(REPORT, &[("report", &quote::literal(report.name()))])
 }
 
 fn request(kind: Kind, into: TableName, column_list: Option<Vec<String>>, properties: &Properties) -> Result<Request> {
@@ -171,8 +189,19 @@ fn fill_request(template: &str, request: &Request) -> String {
     let names = [&request.into, &request.owner]
         .map(|name| format!("lower({})", quote::literal(&name.parts[name.parts.len() - 1])));
     let json = quote::literal(&serde_json::to_string(request).expect("a request is plain data"));
-    let into = quote::qualified(&request.into.parts);
-    fill(template, &[("request", &json), ("names", &names.join(", ")), ("kafka", &kafka), ("into", &into)])
+    let [into, owner] = [&request.into, &request.owner].map(|name| quote::qualified(&name.parts));
+    let names = names.join(", ");
+    fill_with(template, &[("request", &json), ("names", &names), ("kafka", &kafka), ("into", &into), ("owner", &owner)])
+}
+
+/// Adds to `values` what every run's SQL has.
+pub(super) fn fill_with(template: &str, values: &[(&str, &str)]) -> String {
+    const MOVES: &str = "kafka_run_rows(getvariable('kafka_run'), 'moves')";
+    let refiled = format!(
+        "SET table_schema = new_schema, table_name = new_name FROM {MOVES} \
+         WHERE table_schema = old_schema AND table_name = old_name"
+    );
+    fill(template, &[values, &[("moves", MOVES), ("refiled", &refiled)]].concat())
 }
 
 /// An `IMPORT` that returns rows. With `TABLE_NAME`, they are those that the table lacks.
@@ -180,7 +209,7 @@ fn select(columns: &str, properties: Properties) -> Result<String> {
     let is_dry_run = properties.flag("DRY_RUN");
     let owner = properties.given("TABLE_NAME").map(TableName::parse).transpose().map_err(about_table_name)?;
     let properties = properties.without(&["DRY_RUN", "TABLE_NAME"]);
-    super::bare::check(&properties)?;
+    super::bare::check(&properties, owner.is_some())?;
     let mut arguments = arguments(&properties);
     let mut sql = String::new();
     if let Some(owner) = owner {
@@ -196,16 +225,17 @@ fn two_statements(request: &Request, properties: &Properties) -> String {
         if request.into == request.owner && request.column_list.is_none() && properties.given("TABLE_NAME").is_some() {
             arguments(properties).join(", ")
         } else {
-            let names = request.column_list.iter().flatten().map(|name| quote::identifier(name)).collect::<Vec<_>>();
-            let list = if names.is_empty() { String::new() } else { format!(" ({})", names.join(", ")) };
-            let (into, with) = (quote::qualified(&request.into.parts), arguments(properties).join(" "));
-            let into = match request.into.parts.split_last() {
-                Some((_, schema)) if request.into.is_schema() => format!("SCHEMA {}", quote::qualified(schema)),
-                _ => into,
-            };
-            quote::literal(&format!("IMPORT INTO {into}{list} FROM SCRIPT KAFKA_CONSUMER WITH {with}"))
+            quote::literal(&statement_text(&request.into, request.column_list.clone(), properties))
         };
     format!("PRAGMA kafka_stage({arguments});\nPRAGMA kafka_apply(RUN = getvariable('kafka_run'));")
+}
+
+fn statement_text(into: &TableName, columns: Option<Vec<String>>, properties: &Properties) -> String {
+    let target = match into.parts.split_last() {
+        Some((_, schema)) if into.is_schema() => ImportTarget::Schema(schema.to_vec()),
+        _ => ImportTarget::Table { name: into.clone(), columns },
+    };
+    Statement::of_import(Import { target, properties: to_map(properties).into_iter().collect() }, 1).text
 }
 
 fn as_result(sql: &str) -> String {

@@ -25,11 +25,7 @@ impl Run {
         mut matched: Matched,
     ) -> Result<()> {
         let table = self.into.sql_name();
-        let (mut ddl, mut added) = (Vec::new(), Vec::new());
-        if !self.into.exists {
-            let columns: Vec<_> = self.columns.iter().map(Column::definition).collect();
-            ddl.push(format!("CREATE TABLE {table} ({})", columns.join(", ")));
-        }
+        let (mut ddl, mut added) = (vec![self.creation()], Vec::new());
         // A field that has been null throughout has no type yet, and no value to lose.
         let new_fields = outcome
             .new_fields
@@ -48,7 +44,7 @@ impl Run {
                 None => self.add_to_structs(reading, &matched, &path, &ty),
             };
             for place in places {
-                ddl.push(format!("ALTER TABLE {table} ADD COLUMN {} {ty}", quote::qualified(&place)));
+                ddl.push(format!("ALTER TABLE {table} ADD COLUMN {} {ty};\n", quote::qualified(&place)));
                 added.push(format!("{} {ty}", place.join(".")));
             }
         }

@@ -4,15 +4,20 @@ use std::sync::Arc;
 
 use super::results::{Line, Results};
 use super::{Imports, Run, out_of_order};
+use crate::resume::Doubt;
 use crate::rows::{Batches, Cell, Rows};
 use crate::run::Spool;
-use crate::table::FORMAT_VERSION;
+use crate::stored::v2;
+use crate::table::Key;
 use crate::types::{Column, ColumnType, TimeUnit};
 use crate::{Error, Result};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Output {
     Lock,
+    Moves,
+    Heir,
+    Placeholder,
     Ranges,
     Rejected,
     Held,
@@ -26,10 +31,13 @@ pub enum Output {
     Rehearsal,
 }
 
-const NAMES: [(Output, &str); 12] = [
+const NAMES: [(Output, &str); 15] = [
     (Output::Held, "held"),
     (Output::ChangeReport, "change report"),
     (Output::Lock, "lock"),
+    (Output::Moves, "moves"),
+    (Output::Heir, "heir"),
+    (Output::Placeholder, "placeholder"),
     (Output::Ranges, "ranges"),
     (Output::Rejected, "rejected"),
     (Output::Checkpoints, "checkpoints"),
@@ -53,18 +61,22 @@ impl Output {
         NAMES.iter().find(|(output, _)| *output == self).map_or("", |(_, name)| name)
     }
 
-    pub fn columns(self) -> Vec<Column> {
+    fn columns(self) -> Vec<Column> {
         let names = match self {
             Self::Lock => "table_schema table_name format_version last_run",
+            Self::Moves | Self::Heir => "old_schema old_name new_schema new_name moved_by",
+            Self::Placeholder => "any",
             Self::Ranges => "table_schema table_name topic topic_id partition first_offset next_offset",
             Self::ChangeReport => "table_name inserts updates deletes duplicates rows_imported rows_rejected lag note",
             Self::Rejected | Self::Held => {
                 "table_schema table_name kafka_topic topic_id kafka_partition kafka_offset field error key value headers timestamp_ms"
             }
             Self::Checkpoints => {
-                "table_schema table_name cluster_id topic topic_id partition next_offset leader_epoch table_offset"
+                "table_schema table_name cluster_id topic topic_id partition next_offset leader_epoch table_offset doubt"
             }
-            Self::State => "table_schema table_name had_rows statement field_map resets changes",
+            Self::State => {
+                "table_schema table_name had_rows statement field_map resets identity changes mark row_count"
+            }
             Self::History => {
                 "table_schema table_name run started_at seconds rows_imported rows_rejected lag complete_until note"
             }
@@ -84,7 +96,7 @@ impl Output {
 fn type_of(column: &str) -> ColumnType {
     match column {
         "partition" | "kafka_partition" | "leader_epoch" | "format_version" => ColumnType::INTEGER,
-        "lag" | "timestamp_ms" | "rows_imported" | "rows_rejected" => ColumnType::BIGINT,
+        "lag" | "row_count" | "timestamp_ms" | "rows_imported" | "rows_rejected" => ColumnType::BIGINT,
         "inserts" | "updates" | "deletes" | "duplicates" => ColumnType::BIGINT,
         _ if column.ends_with("_offset") => ColumnType::BIGINT,
         "had_rows" => ColumnType::Boolean,
@@ -99,6 +111,14 @@ fn type_of(column: &str) -> ColumnType {
 }
 
 impl Imports {
+    pub fn columns(&self, id: &str, output: Output) -> Result<Vec<Column>> {
+        if output == Output::Placeholder {
+            self.with_run(id, |run| Ok(run.columns_of(output)))
+        } else {
+            Ok(output.columns())
+        }
+    }
+
     /// The report is the last thing that a run gives.
     pub fn rows(&self, id: &str, output: Output) -> Result<Batches> {
         let batches = self.with_run(id, |run| run.rows(output));
@@ -110,17 +130,37 @@ impl Imports {
 }
 
 impl Run {
+    fn columns_of(&self, output: Output) -> Vec<Column> {
+        match self.owner.column_names().next().filter(|_| output == Output::Placeholder) {
+            Some(first) => vec![Column::new(first, ColumnType::Text)],
+            None => output.columns(),
+        }
+    }
+
     fn rows(&self, output: Output) -> Result<Batches> {
-        let mut rows = Rows::new(&output.columns());
+        let mut rows = Rows::new(&self.columns_of(output));
+        let moved_by = format!("{}, by a rename", self.id);
+        let mut push_move = |(old, new): (Key, Key)| {
+            let names = [&old.table_schema, &old.table_name, &new.table_schema, &new.table_name, &moved_by];
+            rows.push(&names.map(Cell::from))
+        };
+        match output {
+            Output::Moves => self.filing.moves().into_iter().try_for_each(push_move)?,
+            Output::Heir => self.bequeather()?.map_or(Ok(()), |old| push_move((old, self.owner.key())))?,
+            Output::Placeholder if self.needs_placeholder() => rows.push(&[Cell::Null])?,
+            Output::Placeholder => {}
+            Output::Lock => {
+                let (schema, table) = (self.owner.bookkeeping_schema().into(), (&self.owner.name).into());
+                rows.push(&[schema, table, v2::VERSION.into(), (&self.id).into()])?;
+            }
+            Output::Rehearsal => self.rehearse(&mut rows)?,
+            _ => return self.result_rows(output, rows),
+        }
+        rows.finish()
+    }
+
+    fn result_rows(&self, output: Output, mut rows: Rows) -> Result<Batches> {
         let (schema, table): (Cell, Cell) = (self.owner.bookkeeping_schema().into(), (&self.owner.name).into());
-        if output == Output::Lock {
-            rows.push(&[schema, table, FORMAT_VERSION.into(), (&self.id).into()])?;
-            return rows.finish();
-        }
-        if output == Output::Rehearsal {
-            self.rehearse(&mut rows)?;
-            return rows.finish();
-        }
         let Results { stored, lines, rejected } = self.results.as_ref().ok_or_else(out_of_order)?;
         match output {
             Output::ChangeReport => self.push_change_report(lines, &mut rows),
@@ -133,6 +173,7 @@ impl Run {
             Output::Checkpoints => stored.checkpoints.iter().try_for_each(|at| {
                 let (cluster, topic_id) = (at.cluster_id.as_ref().into(), at.topic_id.as_ref().into());
                 let (next, epoch, highest) = (at.next_offset.into(), at.leader_epoch.into(), at.table_offset.into());
+                let doubt = at.doubt.map(Doubt::stored_name);
                 rows.push(&[
                     schema,
                     table,
@@ -143,30 +184,20 @@ impl Run {
                     next,
                     epoch,
                     highest,
+                    doubt.as_ref().into(),
                 ])
             }),
             Output::History => self.push_history(lines, &mut rows),
             Output::State => {
-                let (statement, resets) = (json(&stored.statement), json(&stored.resets));
-                let map = stored.field_map.as_ref().map(json);
-                rows.push(&[
-                    schema,
-                    table,
-                    stored.had_rows.into(),
-                    (&statement).into(),
-                    map.as_ref().into(),
-                    (&resets).into(),
-                    stored.changes.as_ref().into(),
-                ])
+                let json = stored.json_columns();
+                let json = json.each_ref().map(|text| text.as_ref().into());
+                let rest = [stored.changes.as_ref().into(), stored.mark.as_ref().into(), stored.row_count.into()];
+                rows.push(&[&[schema, table, stored.had_rows.into()], &json[..], &rest].concat())
             }
             _ => lines.iter().try_for_each(|line| push_line(&mut rows, output, line, [schema, table])),
         }?;
         rows.finish()
     }
-}
-
-fn json(value: &impl serde::Serialize) -> String {
-    serde_json::to_string(value).expect("bookkeeping is plain data")
 }
 
 fn push_line(rows: &mut Rows, output: Output, line: &Line, [schema, table]: [Cell; 2]) -> Result<()> {

@@ -13,6 +13,9 @@ use crate::table::Statement;
 #[serde(rename_all = "lowercase")]
 pub enum Kind {
     Import,
+    /// Looks at the tables for `kafka_apply`, which then reads the records.
+    Prepare,
+    /// Reads the records too, since the import's DDL depends on them.
     Stage,
     /// Returns the rows that an import into the table would take, and stores nothing.
     Preview,
@@ -20,6 +23,20 @@ pub enum Kind {
     Rehearsal,
     Reset,
     Retry,
+    /// Finds out for `kafka_apply` where the rows of a retry go.
+    PrepareRetry,
+}
+
+impl Kind {
+    /// Whether it stores the records that the table lacks.
+    pub fn is_import(self) -> bool {
+        matches!(self, Self::Import | Self::Prepare | Self::Stage)
+    }
+
+    /// Whether it takes what it does not say from the table's last import.
+    pub fn reuses_last_import(self) -> bool {
+        matches!(self, Self::Reset | Self::Retry | Self::PrepareRetry)
+    }
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -32,17 +49,25 @@ pub struct Request {
 }
 
 /// What made sense for one import only, or would be refused beside another start.
-const NOT_REUSED: &[&str] = &["START_AT", "END_AT", "LAST_RECORDS", "PARTITIONS", "SKIP_OFFSETS", "CREATE_TABLE"];
+const NOT_REUSED: &[&str] = &[
+    "START_AT",
+    "END_AT",
+    "LAST_RECORDS",
+    "PARTITIONS",
+    "SKIP_OFFSETS",
+    "CREATE_TABLE",
+    "ADD_SOURCE",
+    "REPLACE_SOURCE",
+];
 
 impl Request {
     pub fn own_properties(&self) -> Result<Properties> {
         Properties::parse(&self.properties)
     }
 
-    /// A reset or a retry takes what it does not say from the table's last import.
     pub fn properties_over(&self, last: &Statement) -> Result<Properties> {
         let own = self.own_properties()?;
-        if !matches!(self.kind, Kind::Reset | Kind::Retry) {
+        if !self.kind.reuses_last_import() {
             return Ok(own);
         }
         let names_topics = own.given("TOPIC_NAME").or(own.given("TOPIC_PATTERN")).is_some();

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use super::results::{Line, Results};
 use super::{Run, out_of_order};
-use crate::plan::{self, Reset};
-use crate::resume::Bound;
+use crate::plan;
+use crate::resume::{Bound, Reset};
 use crate::run::PartitionId;
 use crate::{Error, Result, source};
 
@@ -60,8 +60,10 @@ impl Run {
                 }
                 None => Bound::Offsets(offsets),
             };
-            stored.resets.insert(name, Reset { start, topic_id: topic.topic_id });
+            stored.resets.insert(name, Reset { start, topic_id: topic.topic_id, cluster_id: topic.cluster_id });
         }
+        // The checkpoints keep any doubt from here on.
+        stored.had_rows &= self.probe.has_rows || self.owner.is_schema();
         self.results = Some(Results { stored, lines, rejected: Arc::default() });
         Ok(())
     }

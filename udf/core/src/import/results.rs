@@ -12,7 +12,7 @@ use crate::plan::Plan;
 use crate::resume::{Checkpoint, ResumeFrom};
 use crate::run::{PartitionId, Spool};
 use crate::scan::{Outcome, Tally};
-use crate::table::{Statement, Stored};
+use crate::table::{Destination, Statement, Stored};
 
 pub const CAPPED_NOTE: &str =
     "MAX_RECORDS_PER_RUN was reached; run the import again, or set CONSUME_ALL_OFFSETS = 'true', to catch up";
@@ -52,9 +52,19 @@ impl Run {
 
     pub(super) fn keep_state(&mut self, plan: &Plan, mut results: Results) {
         results.stored.resets.retain(|name, _| plan.topics.iter().all(|topic| topic.log.name != *name));
-        results.stored.statement =
-            Statement { properties: self.request.properties.clone(), column_list: self.request.column_list.clone() };
+        results.stored.statement = Statement {
+            properties: self.request.properties.clone(),
+            column_list: self.request.column_list.clone(),
+            destination: self.destination(),
+            cluster_id: plan.topics.first().and_then(|topic| topic.log.cluster_id.clone()),
+        };
         self.results = Some(results);
+    }
+
+    pub(super) fn destination(&self) -> Destination {
+        let database = self.into.is_temporary.then(|| self.into.database.clone());
+        let name = database.into_iter().chain([self.into.schema.clone(), self.into.name.clone()]).collect();
+        if self.into.is(&self.owner) { Destination::Table } else { Destination::Staging(name) }
     }
 
     /// The stored state once `lines` are in the table. Notes on the import as a whole go to the first line.
@@ -63,10 +73,13 @@ impl Run {
         if let Some(first) = lines.first_mut() {
             first.notes.extend(matched.notes.into_iter().chain(new_fields_note(new_fields)));
         }
-        let keeps_map = self.probe.has_rows || self.settings()?.resume_from == ResumeFrom::Checkpoint;
+        let follows_checkpoint = self.settings()?.resume_from == ResumeFrom::Checkpoint;
+        let keeps_map = self.probe.has_rows || follows_checkpoint;
         let earlier = self.stored.field_map.clone().filter(|_| keeps_map);
         let field_map = if matched.is_settled { Some(matched.map) } else { earlier };
-        Ok(Stored { had_rows: has_rows, field_map, ..self.stored.clone() })
+        let changes = self.stored.changes.clone().filter(|_| self.doubt.is_none() || follows_checkpoint);
+        let row_count = self.stored.row_count.filter(|_| self.keeps_fingerprint());
+        Ok(Stored { had_rows: has_rows, field_map, changes, row_count, ..self.stored.clone() })
     }
 }
 
@@ -74,11 +87,17 @@ impl Run {
 pub(crate) fn reached(plan: &Plan, tallies: Vec<Tally>, rows_count: bool) -> (Vec<Line>, Vec<Checkpoint>) {
     let (mut lines, mut checkpoints) = (Vec::new(), plan.other_checkpoints.clone());
     let partitions =
-        plan.topics.iter().flat_map(|topic| topic.partitions.iter().map(move |partition| (&topic.log, partition)));
+        plan.topics.iter().flat_map(|topic| topic.partitions.iter().map(move |partition| (topic, partition)));
     for (((topic, partition), job), tally) in partitions.zip(super::scanning::jobs(plan)).zip(tallies) {
         let table_offset = partition.table_offset.max(tally.highest_row.filter(|_| rows_count));
-        checkpoints.push(topic.checkpoint(job.id.partition, Some(tally.next_offset), table_offset));
-
+        // Otherwise the table would seem to be ahead of those checkpoints.
+        for other in checkpoints[..plan.other_checkpoints.len()].iter_mut().filter(|other| {
+            (other.partition, other.table_offset) == (job.id.partition, partition.table_offset)
+                && topic.shares_columns_with.contains(&(other.cluster_id.clone(), other.topic.clone()))
+        }) {
+            other.table_offset = table_offset;
+        }
+        checkpoints.push(topic.log.checkpoint(job.id.partition, Some(tally.next_offset), table_offset));
         lines.push(Line {
             id: job.id,
             rows: tally.rows,

@@ -6,13 +6,18 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::Deserialize;
 
 use super::layout::Reading;
+use super::request::{Kind, Request};
 use super::results::{Line, Results};
-use super::{Imports, Run, out_of_order};
+use super::{Run, RunHandle, out_of_order};
 use crate::matching::Matched;
 use crate::properties::OnNewField;
 use crate::record::OwnedRecord;
+use crate::resume::{Doubt, ResumeFrom};
 use crate::run::{PartitionId, Reason, Spool};
 use crate::scan::{Input, Job, Outcome, Work};
+use crate::sql::arguments;
+use crate::statement::TableName;
+use crate::table::Destination;
 use crate::{Error, Result};
 
 /// A row of `spool_rejected.sql`.
@@ -61,16 +66,63 @@ impl Run {
         writer.flush()
     }
 
-    pub(super) fn retry_work(&self, imports: Arc<Imports>) -> Result<Work> {
+    /// The retry that puts its rows where the last import put its own.
+    pub(super) fn retry_request(&self) -> Request {
+        let into = match &self.stored.statement.destination {
+            Destination::Staging(name) => {
+                let database = Some(self.database.clone()).filter(|_| name.len() < 3);
+                TableName { parts: database.into_iter().chain(name.iter().cloned()).collect() }
+            }
+            Destination::Table | Destination::Unknown => self.request.owner.clone(),
+        };
+        Request { kind: Kind::Retry, into, ..self.request.clone() }
+    }
+
+    pub(super) fn check_retry_destination(&self) -> Result<()> {
+        let table = self.owner.shown();
+        match &self.stored.statement.destination {
+            stored if *stored == self.destination() => Ok(()),
+            Destination::Staging(parts) => {
+                let staging = TableName { parts: parts.clone() };
+                let arguments = arguments(&self.request.own_properties()?).join(", ");
+                Err(Error::new(format!("the rows of {table} go through {staging}, so a retry takes two statements")).hint(format!(
+                    "Run these, and then move the rows on as after an import:\nPRAGMA kafka_prepare_retry({arguments});\n\
+                     PRAGMA kafka_apply(RUN = getvariable('kafka_run'));"
+                )))
+            }
+            _ => Err(Error::new(format!("there is no telling whether the rows of {table} go through a staging table"))
+                .detail("Its last import was by a release that did not keep that.")
+                .hint("Run the import once, even with nothing new, and then retry.")),
+        }
+    }
+
+    /// New rows would cover up what the next import has to stop at.
+    fn check_table_agrees(&self, resume_from: ResumeFrom) -> Result<()> {
+        let offsets = self.probe.offsets();
+        let mut checkpoints = self.stored.checkpoints.iter().filter(|at| at.doubt.is_none());
+        let agrees = self.doubt.is_none()
+            && checkpoints.all(|at| {
+                let highest = offsets.highest(&at.topic, at.partition);
+                !self.owner.has_offsets()
+                    || highest == at.table_offset
+                    || (at.table_offset..at.next_offset).contains(&highest)
+            });
+        let is_told =
+            self.request.own_properties()?.given("RESUME_FROM").is_some() || self.doubt != Some(Doubt::Replaced);
+        if agrees || resume_from == ResumeFrom::Checkpoint && is_told {
+            return Ok(());
+        }
+        Err(Error::new(format!("{} was emptied, replaced or changed since its last import", self.owner.shown()))
+            .hint("Run the import first: it says how to go on. Then retry."))
+    }
+
+    pub(super) fn retry_work(&self, handle: RunHandle) -> Result<Work> {
         let table = self.owner.shown();
         if self.stored.statement.properties.is_empty() {
             return Err(Error::new(format!("nothing has been imported into {table}, so nothing was rejected")));
         }
         let settings = self.settings()?;
-        if self.history(settings.resume_from).checkpoints.is_empty() {
-            return Err(Error::new(format!("{table} was emptied or replaced since its last import"))
-                .hint("Run the import: it starts again, and reads the rejected records too."));
-        }
+        self.check_table_agrees(settings.resume_from)?;
         let reading = Reading::new(&settings, self.request.column_list.as_deref())?;
         let jobs: Vec<_> = self.spool.partitions().into_iter().map(|(id, offsets)| Job { id, offsets }).collect();
         let rejected = Arc::<Spool>::default();
@@ -79,9 +131,7 @@ impl Run {
         work.layout = reading.layout(&self.columns, &matched.map, true);
         work.fails_on_new_field = settings.on_new_field == OnNewField::Fail;
         work.rejected = Some(rejected.clone());
-        let id = self.id.clone();
-        Ok(work
-            .finishing(move |outcome| imports.with_run(&id, |run| run.keep_retried(jobs, outcome, matched, rejected))))
+        Ok(work.finishing(move |outcome| handle.with(|run| run.keep_retried(jobs, outcome, matched, rejected))))
     }
 
     fn keep_retried(&mut self, jobs: Vec<Job>, outcome: Outcome, matched: Matched, rejected: Arc<Spool>) -> Result<()> {

@@ -4,21 +4,20 @@ use std::sync::Arc;
 
 use super::layout::Reading;
 use super::request::Kind;
-use super::{Imports, Run, out_of_order};
+use super::{Imports, Insertion, Run, RunHandle, out_of_order};
 use crate::matching::Matched;
 use crate::plan::{self, Plan};
 use crate::properties::{OnNewField, Settings};
 use crate::resume::{Loss, ResumeFrom, TableOffsets};
 use crate::run::{PartitionId, Spool};
-use crate::scan::{Input, Job, Outcome, Rejects, Scan, Tally, Work};
+use crate::scan::{Input, Job, Outcome, Rejects, Scan, Share, Tally, Work};
 use crate::source::{self, EpochPosition, Source};
 use crate::types::Column;
 use crate::{Error, Result};
 
 /// `kafka_import(RUN = ...)`.
 pub struct TableScan {
-    imports: Arc<Imports>,
-    id: String,
+    run: RunHandle,
     pub columns: Vec<Column>,
 }
 
@@ -26,28 +25,44 @@ impl TableScan {
     /// `None` for a run that only says where a table would resume.
     pub fn bind(imports: &Arc<Imports>, id: &str) -> Result<Option<Self>> {
         imports.with_run(id, |run| {
-            let scan = Self { imports: imports.clone(), id: id.to_owned(), columns: run.columns.clone() };
+            let handle = RunHandle { imports: Arc::downgrade(imports), id: id.to_owned() };
+            let scan = Self { run: handle, columns: run.columns.clone() };
             Ok((run.request.kind != Kind::Preview).then_some(scan))
         })
     }
 
-    pub fn start(&self, threads: usize) -> Arc<Scan> {
-        let (imports, id) = (self.imports.clone(), self.id.clone());
-        Scan::new(threads, move || {
-            imports.with_run(&id, |run| match run.request.kind {
+    /// The share of the statement that is starting.
+    pub fn start(&self, threads: usize) -> Result<Share> {
+        let handle = self.run.clone();
+        let scan = Scan::new(threads, move || {
+            handle.with(|run| match run.request.kind {
                 _ if run.results.is_some() => Err(out_of_order()),
-                _ if run.replication.is_some() => run.change_work(imports.clone()),
-                Kind::Retry => run.retry_work(imports.clone()),
-                _ if run.staged.is_some() => run.apply_work(imports.clone()),
-                _ => run.broker_work(imports.clone()),
+                _ if run.replication.is_some() => run.change_work(handle.clone()),
+                Kind::Retry => run.retry_work(handle.clone()),
+                _ if run.staged.is_some() => run.apply_work(handle.clone()),
+                _ => run.broker_work(handle.clone()),
             })
+        });
+        self.run.with(|run| {
+            if run.request.kind == Kind::Stage && run.staged.is_none() && matches!(run.insertion, Insertion::NotBegun) {
+                return Ok(Share::whole(scan));
+            }
+            match std::mem::replace(&mut run.insertion, Insertion::Ended) {
+                Insertion::NotBegun => {
+                    let (first_row, rest) = Share::split(scan);
+                    run.insertion = Insertion::Begun(rest);
+                    Ok(first_row)
+                }
+                Insertion::Begun(rest) => Ok(rest),
+                Insertion::Ended => Err(out_of_order()),
+            }
         })
     }
 }
 
 impl Run {
     pub(super) fn plan(&self, source: &dyn Source, settings: &Settings) -> Result<Plan> {
-        let history = self.history(settings.resume_from);
+        let history = self.history();
         let shares_offsets =
             matches!(history.offsets, TableOffsets::OneSource(_)) && settings.resume_from != ResumeFrom::Checkpoint;
         if settings.topics.may_be_several() && shares_offsets {
@@ -60,7 +75,7 @@ impl Run {
         plan::plan(source, settings, &history, &self.stored.resets)
     }
 
-    fn broker_work(&self, imports: Arc<Imports>) -> Result<Work> {
+    fn broker_work(&self, handle: RunHandle) -> Result<Work> {
         let settings = self.settings()?;
         let reading = Reading::new(&settings, self.request.column_list.as_deref())?;
         let source = source::connect(&settings.broker)?;
@@ -78,10 +93,9 @@ impl Run {
         } else {
             work.rejected = Some(rejected.clone());
         }
-        let id = self.id.clone();
         let finish = move |outcome: Outcome| {
             confirm(&*source, &plan, &outcome)?;
-            imports.with_run(&id, |run| {
+            handle.with(|run| {
                 if is_staging {
                     return run.keep_staged(&settings, &reading, plan, outcome, matched);
                 }
@@ -91,7 +105,7 @@ impl Run {
         Ok(work.finishing(finish))
     }
 
-    fn apply_work(&self, imports: Arc<Imports>) -> Result<Work> {
+    fn apply_work(&self, handle: RunHandle) -> Result<Work> {
         let (settings, staged) = (self.settings()?, self.staged.as_ref().ok_or_else(out_of_order)?);
         let reading = Reading::new(&settings, self.request.column_list.as_deref())?;
         let rejected = Arc::<Spool>::default();
@@ -101,9 +115,8 @@ impl Run {
             layout: reading.layout(&self.columns, &staged.matched.map, true),
             ..Work::new(Input::Spool(self.spool.clone()), jobs(&staged.plan))
         };
-        let id = self.id.clone();
         Ok(work.finishing(move |mut outcome: Outcome| {
-            imports.with_run(&id, |run| {
+            handle.with(|run| {
                 let mut staged = run.staged.take().ok_or_else(out_of_order)?;
                 for (tally, read) in outcome.tallies.iter_mut().zip(staged.outcome.tallies) {
                     *tally =

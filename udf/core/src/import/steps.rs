@@ -3,13 +3,13 @@
 use std::sync::Arc;
 
 use super::request::{Kind, Request};
-use super::{BareScan, Imports, Phase, Run, out_of_order};
-use crate::sql::{fill, quote};
-use crate::table::{Catalog, Probe, ReadType, Stored};
+use super::{BareScan, Imports, Insertion, Phase, Run, out_of_order};
+use crate::sql::quote;
+use crate::table::{Books, Catalog, Filing, Probe, ReadType, Stored};
 use crate::{Error, Result, lock};
 
 /// For a step that needs no answer.
-const NOTHING_TO_ASK: &str = "SELECT ''";
+pub(super) const NOTHING_TO_ASK: &str = "SELECT ''";
 const NOTHING_STORED: &str = "SELECT '{}'";
 
 impl Imports {
@@ -23,16 +23,14 @@ impl Imports {
         }
         self.with_run(id, |run| match step {
             "stored" => run.take_stored(answer, read_type),
-            "offsets" => {
-                run.probe.take_answer(answer)?;
-                Ok(run.probe.second_query(&run.stored.checkpoints).unwrap_or_else(|| NOTHING_TO_ASK.to_owned()))
-            }
-            "other offsets" if answer.is_empty() => Ok(String::new()),
-            "other offsets" => run.probe.take_answer(answer).map(|()| String::new()),
+            "offsets" => run.probe.take_answer(answer).map(|()| run.evidence_query()),
+            "evidence" => run.take_evidence(answer).map(|()| String::new()),
+            "has placeholder" => Ok(run.needs_placeholder().to_string()),
+            "ask for fingerprint" => run.fingerprint_query(),
+            "fingerprint" => run.take_fingerprint(answer).map(|()| String::new()),
             "definition" => Ok(run.definition()),
             "reset" => run.reset().map(|()| String::new()),
             "rejected record" => run.spool_rejected(answer).map(|()| String::new()),
-            "stored again" => Ok(run.stored_query(answer != "0")),
             "unmoved" => run.check_unmoved(answer).map(|()| String::new()),
             _ if run.replication.is_some() => run.change_step(step, answer, read_type),
             _ => Err(Error::new("kafka_step is for generated SQL, and has no such step")),
@@ -53,25 +51,22 @@ impl Imports {
         let Phase::Asked(request) = &*phase else { return Err(out_of_order()) };
         let catalog: Catalog =
             serde_json::from_str(catalog).map_err(|error| out_of_order().detail(error.to_string()))?;
-        let run = Run::new(id, request.clone(), &catalog, read_type)?;
-        let query = run.stored_query(catalog.has_bookkeeping(&run.database));
+        let run = Run::new(id, request.clone(), catalog, read_type)?;
+        let query = run.stored_query();
         *phase = Phase::Running(Box::new(run));
         Ok(query)
     }
 }
 
 impl Run {
-    fn new(id: &str, request: Request, catalog: &Catalog, read_type: ReadType) -> Result<Self> {
+    fn new(id: &str, request: Request, catalog: Catalog, read_type: ReadType) -> Result<Self> {
         let properties = request.own_properties()?;
-        let creates =
-            properties.flag("CREATE_TABLE") && matches!(request.kind, Kind::Import | Kind::Stage | Kind::Rehearsal);
+        let creates = properties.flag("CREATE_TABLE") && (request.kind.is_import() || request.kind == Kind::Rehearsal);
         let (mut columns, mut inferred) = (Vec::new(), None);
         let has_changes = properties.given("CDC_FORMAT").is_some();
         let into = match catalog.find(&request.into) {
             _ if request.into.is_schema() => catalog.schema_for(&request.into, creates)?,
-            Some(table)
-                if creates && !table.sql_name().eq_ignore_ascii_case(&catalog.place_for(&request.into)?.sql_name()) =>
-            {
+            Some(table) if creates && !table.is(&catalog.place_for(&request.into)?) => {
                 return Err(Error::new(format!("CREATE_TABLE would make a second table beside {}", table.sql_name()))
                     .hint("Leave CREATE_TABLE out, or write the table's full name."));
             }
@@ -87,11 +82,10 @@ impl Run {
             }
             None => return Err(catalog.missing(&request.into)),
         };
-        let is_into = |table: &crate::table::Table| table.sql_name().eq_ignore_ascii_case(&into.sql_name());
         let owner = match catalog.find(&request.owner) {
             _ if request.into.is_schema() => into.clone(),
             Some(table) => table,
-            None if catalog.place_for(&request.owner).is_ok_and(|place| is_into(&place)) => into.clone(),
+            None if catalog.place_for(&request.owner).is_ok_and(|place| place.is(&into)) => into.clone(),
             None => return Err(catalog.missing(&request.owner)),
         };
         let database = catalog.bookkeeping_database(&request.owner).to_owned();
@@ -99,41 +93,46 @@ impl Run {
             catalog.check_database(table, &database)?;
             table.check_offset_columns(read_type)?;
         }
+        let probe = Probe::new(&owner, Some(&into));
         Ok(Self {
             id: id.to_owned(),
             started: jiff::Timestamp::now(),
-            // The offsets in a replica's rows say nothing of where to resume: the newest may have been deleted.
-            probe: if has_changes { Probe::default() } else { Probe::new(&owner, Some(&into)) },
+            probe: if has_changes { probe.without_offsets() } else { probe },
             replication: has_changes.then(Default::default),
             request,
+            catalog,
             owner,
             database,
             into,
             columns,
             inferred,
+            filing: Filing::default(),
             stored: Stored::default(),
+            doubt: None,
+            lookalike: None,
+            is_inspected: false,
+            insertion: Insertion::NotBegun,
             spool: Arc::default(),
             staged: None,
             results: None,
         })
     }
 
-    fn stored_query(&self, has_bookkeeping: bool) -> String {
-        if !has_bookkeeping {
-            return NOTHING_STORED.to_owned();
+    fn stored_query(&self) -> String {
+        match self.catalog.has_bookkeeping(&self.database, "tables") {
+            true => Books::query(&self.kafka_schema(), &self.owner),
+            false => NOTHING_STORED.to_owned(),
         }
-        let kafka = quote::qualified(&[&self.database, "_kafka"]);
-        let (schema, name) = (quote::literal(self.owner.bookkeeping_schema()), quote::literal(&self.owner.name));
-        fill(include_str!("../sql/stored.sql"), &[("kafka", &kafka), ("schema", &schema), ("name", &name)])
     }
 
     fn take_stored(&mut self, answer: &str, read_type: ReadType) -> Result<String> {
-        self.stored = Stored::parse(answer, &self.owner.shown())?;
+        self.take_entry(answer)?;
         self.check_kind_of_stream()?;
         if self.request.kind == Kind::Retry {
+            self.check_retry_destination()?;
             self.request.column_list.clone_from(&self.stored.statement.column_list);
         }
-        if self.into.exists && !matches!(self.request.kind, Kind::Reset | Kind::Preview) {
+        if self.into.exists && !matches!(self.request.kind, Kind::Reset | Kind::Preview | Kind::PrepareRetry) {
             self.columns = self.into.filled(self.request.column_list.as_deref(), read_type)?;
         }
         Ok(self.probe.first_query(&self.stored.checkpoints))
@@ -145,13 +144,5 @@ impl Run {
         let columns: Vec<_> =
             columns.map(|column| format!("NULL::{} AS {}", column.ty, quote::identifier(&column.name))).collect();
         if columns.is_empty() { NOTHING_TO_ASK.to_owned() } else { format!("SELECT {} LIMIT 0", columns.join(", ")) }
-    }
-
-    fn check_unmoved(&self, answer: &str) -> Result<()> {
-        if Stored::parse(answer, &self.owner.shown())?.last_run == self.stored.last_run {
-            return Ok(());
-        }
-        Err(Error::outage(format!("the checkpoint of {} has moved since kafka_stage read it", self.owner.shown()))
-            .hint("Another import came in between. Run kafka_stage again."))
     }
 }

@@ -4,9 +4,9 @@ mod extend;
 mod first;
 mod infer;
 mod shapes;
+mod stored;
 
 pub use infer::unused_name;
-use serde::{Deserialize, Serialize};
 pub use shapes::{Shapes, SideShapes};
 
 use crate::Result;
@@ -15,8 +15,7 @@ use crate::format::path::{Feed, FieldPath, RecordField, Side};
 use crate::format::selection::FieldHistory;
 use crate::types::Column;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum MatchColumns {
     Auto,
     Name,
@@ -24,7 +23,7 @@ pub enum MatchColumns {
 }
 
 /// What the user said about matching. A stored map holds only as long as this stays the same.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Terms {
     /// `RECORD_FIELDS` without its white space; `None` for the default.
     pub record_fields: Option<String>,
@@ -33,8 +32,7 @@ pub struct Terms {
 }
 
 /// Where a column's values come from, in terms of the items of `RECORD_FIELDS`.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Pick {
     Item(usize),
     Field {
@@ -47,7 +45,7 @@ pub enum Pick {
     Undecided,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq)]
 pub struct FieldMap {
     pub terms: Terms,
     pub by_position: bool,

@@ -4,27 +4,17 @@ mod last_records;
 mod offsets;
 mod place;
 
-use std::collections::BTreeMap;
+use std::collections::BTreeSet;
 use std::ops::Range;
 
 use jiff::Timestamp;
 pub use offsets::OffsetList;
 pub use place::Place;
-use serde::{Deserialize, Serialize};
 
 use crate::properties::{Settings, Topics, is_internal_topic};
-use crate::resume::{Bound, Checkpoint, History, Resume, TableOffsets};
+use crate::resume::{Bound, Checkpoint, Doubt, History, Reset, Resets, Resume};
 use crate::source::{PartitionLog, RangeReader, Source, TopicLog};
 use crate::{Error, Result};
-
-/// Where a `kafka_reset` moved a topic's checkpoint, until the next import.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Reset {
-    pub start: Bound,
-    pub topic_id: Option<String>,
-}
-
-pub type Resets = BTreeMap<String, Reset>;
 
 #[derive(Debug, Default)]
 pub struct Plan {
@@ -37,6 +27,8 @@ pub struct Plan {
 pub struct TopicPlan {
     pub log: TopicLog,
     pub partitions: Vec<PartitionPlan>,
+    /// The other sources, as cluster and topic, whose offsets stand in the same columns.
+    pub shares_columns_with: BTreeSet<(Option<String>, String)>,
 }
 
 #[derive(Debug)]
@@ -64,6 +56,7 @@ impl TopicLog {
             next_offset,
             leader_epoch: log.and_then(|log| log.leader_epoch),
             table_offset,
+            doubt: None,
         }
     }
 }
@@ -89,7 +82,8 @@ pub fn plan(source: &dyn Source, settings: &Settings, history: &History, resets:
         place.iter().try_for_each(|place| place.check_topics(property, &names))?;
     }
     settings.skip_offsets.check_topics("SKIP_OFFSETS", &names)?;
-    let mut planner = Planner { source, settings, history, now: Timestamp::now(), kept: history.checkpoints.clone() };
+    let (now, kept) = (Timestamp::now(), history.checkpoints.clone());
+    let mut planner = Planner { source, settings, history, topics: names.len(), now, kept };
     let topics = names.iter().map(|name| planner.topic(source.describe(name)?, resets.get(name)));
     let mut topics = topics.collect::<Result<Vec<_>>>()?;
     for &partition in settings.partitions.iter().flatten() {
@@ -99,10 +93,9 @@ pub fn plan(source: &dyn Source, settings: &Settings, history: &History, resets:
     if let (Topics::Pattern(pattern), Some(first)) =
         (&settings.topics, topics.iter_mut().find_map(|topic| topic.partitions.first_mut()))
     {
-        let gone = planner
-            .kept
-            .iter()
-            .filter(|at| at.partition == 0 && pattern.is_match(&at.topic) && !names.contains(&at.topic));
+        let gone = planner.kept.iter().filter(|at| {
+            at.partition == 0 && at.doubt.is_none() && pattern.is_match(&at.topic) && !names.contains(&at.topic)
+        });
         first
             .notes
             .extend(gone.map(|at| format!("topic \"{}\" no longer exists; whatever it held unread is lost", at.topic)));
@@ -114,6 +107,8 @@ struct Planner<'a> {
     source: &'a dyn Source,
     settings: &'a Settings,
     history: &'a History,
+    /// How many the import reads.
+    topics: usize,
     now: Timestamp,
     kept: Vec<Checkpoint>,
 }
@@ -121,22 +116,17 @@ struct Planner<'a> {
 impl Planner<'_> {
     fn topic(&mut self, log: TopicLog, reset: Option<&Reset>) -> Result<TopicPlan> {
         let settings = self.settings;
-        if reset.is_some_and(|reset| reset.topic_id != log.topic_id && reset.start != Bound::Earliest) {
-            return Err(Error::new(format!(
-                "topic \"{}\" is no longer the one whose offsets kafka_reset chose",
-                log.name
-            ))
-            .hint("It was deleted and made again, or is in another cluster. Run kafka_reset again."));
-        }
         let resume = Resume {
             history: self.history,
             topic: &log,
             resume_from: settings.resume_from,
             on_loss: settings.on_loss,
             start_given: settings.start_at.is_some() || settings.last_records.is_some(),
-            reset: reset.map(|reset| &reset.start),
+            new_source: settings.new_source.as_ref(),
+            reset,
         };
-        let mut topic_notes = resume.check_topic()?;
+        let selected: Vec<_> = log.partitions.iter().filter(|log| self.is_selected(log.partition)).collect();
+        let mut topic_notes = resume.check_topic(&selected)?;
         let cuts = self.source.find_cuts(&log.name, &resume.positions_to_confirm())?;
         let end = self.end(&log)?;
         let mut first_start = None;
@@ -145,7 +135,7 @@ impl Planner<'_> {
             None => Ok(first_start.insert(self.first_start(&resume, &end)?).clone()),
         };
         let mut partitions = Vec::new();
-        for partition in log.partitions.iter().filter(|log| self.is_selected(log.partition)) {
+        for partition in selected {
             let start = resume.start(partition, &cuts, &mut first_start)?;
             partitions.push(PartitionPlan {
                 log: *partition,
@@ -154,8 +144,10 @@ impl Planner<'_> {
                 notes: start.notes.into_iter().chain(topic_notes.drain(..)).collect(),
             });
         }
-        self.keep_unread(&resume);
-        Ok(TopicPlan { log, partitions })
+        self.keep_unread(&resume)?;
+        let shares_columns_with =
+            resume.sharing_columns().map(|at| (at.cluster_id.clone(), at.topic.clone())).collect();
+        Ok(TopicPlan { log, partitions, shares_columns_with })
     }
 
     fn is_selected(&self, partition: i32) -> bool {
@@ -176,8 +168,8 @@ impl Planner<'_> {
         // Like an added partition: a start at `latest` would lose what it got before it was noticed.
         let is_late_match = match &self.settings.topics {
             Topics::Pattern(pattern) => {
-                resume.own_checkpoints().next().is_none()
-                    && self.history.checkpoints.iter().any(|at| pattern.is_match(&at.topic))
+                !resume.trusted_checkpoints().any(|at| at.is_of(log))
+                    && resume.trusted_checkpoints().any(|at| !at.is_elsewhere(log) && pattern.is_match(&at.topic))
             }
             Topics::Named(_) => false,
         };
@@ -197,14 +189,10 @@ impl Planner<'_> {
     }
 
     /// Replaces the topic's checkpoints with those of the partitions that this import does not read.
-    fn keep_unread(&mut self, resume: &Resume) {
-        let log = resume.topic;
-        let moves_source = |other: &Checkpoint| match self.history.offsets {
-            TableOffsets::NoColumns => false,
-            TableOffsets::OneSource(_) => resume.applied_reset().is_some(),
-            TableOffsets::ByTopic(_) => resume.applied_reset().is_some() && other.topic == log.name,
-        };
-        self.kept.retain(|checkpoint| !checkpoint.is_of(log) && !moves_source(checkpoint));
+    fn keep_unread(&mut self, resume: &Resume) -> Result<()> {
+        let (log, replaced) = (resume.topic, resume.replaced_checkpoints(self.topics)?);
+        let is_predecessors = |at: &Checkpoint| at.doubt == Some(Doubt::New) && at.is_elsewhere(log);
+        self.kept.retain(|at| !at.is_of(log) && !is_predecessors(at) && !replaced.contains(at));
         for partition in log
             .partitions
             .iter()
@@ -216,14 +204,18 @@ impl Planner<'_> {
                 match (resume.applied_reset().and_then(|reset| reset.offset_in(partition)), resume.checkpoint(number)) {
                     (Some(offset), _) => log.checkpoint(number, Some(offset), table_offset),
                     (None, Some(checkpoint)) => checkpoint.clone(),
-                    (None, None) => log.checkpoint(number, is_added.then_some(0), table_offset),
+                    (None, None) => Checkpoint {
+                        doubt: self.history.doubt,
+                        ..log.checkpoint(number, is_added.then_some(0), table_offset)
+                    },
                 },
             );
         }
         // Rows of a partition that the topic lacks must not decide where that partition starts, should it be added.
-        let strays = self.history.highest(&log.name).into_iter().flatten();
+        let strays = self.history.offsets.of(&log.name).into_iter().flatten();
         let strays = strays.filter(|(number, _)| log.partitions.iter().all(|at| at.partition != **number));
         self.kept.extend(strays.map(|(&number, &highest)| log.checkpoint(number, Some(0), Some(highest))));
+        Ok(())
     }
 }
 

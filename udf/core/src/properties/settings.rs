@@ -8,7 +8,7 @@ use crate::format::fault::excerpt;
 use crate::format::path::{Feed, FieldPath, RecordField, Side, parse_record_fields};
 use crate::matching::MatchColumns;
 use crate::plan::{OffsetList, Place};
-use crate::resume::{OnLoss, ResumeFrom};
+use crate::resume::{NewSource, OnLoss, ResumeFrom};
 use crate::scan::RejectLimit;
 use crate::{Error, Result};
 
@@ -35,6 +35,7 @@ pub struct Settings {
     pub last_records: Option<u64>,
     pub end_at: Option<Place>,
     pub resume_from: ResumeFrom,
+    pub new_source: Option<NewSource>,
     pub on_loss: OnLoss,
     pub reject_limit: RejectLimit,
     pub skip_offsets: OffsetList,
@@ -53,6 +54,10 @@ impl Settings {
         if properties.given("START_AT").is_some() {
             properties.refuse(&["LAST_RECORDS"], "an import with START_AT", "Keep one of them.")?;
         }
+        if properties.given("ADD_SOURCE").is_some() {
+            properties.refuse(&["REPLACE_SOURCE"], "an import with ADD_SOURCE", "Keep one of them.")?;
+        }
+        let named = |property| properties.given(property).map(str::to_owned);
         let place = |name| properties.given(name).map(|text| Place::parse(name, text)).transpose();
         Ok(Self {
             broker: BrokerSettings::new(&properties)?,
@@ -78,6 +83,7 @@ impl Settings {
                 Some("checkpoint") => ResumeFrom::Checkpoint,
                 _ => ResumeFrom::Auto,
             },
+            new_source: named("ADD_SOURCE").map(NewSource::Adds).or(named("REPLACE_SOURCE").map(NewSource::Replaces)),
             on_loss: match properties.get("AUTO_OFFSET_RESET") {
                 Some("earliest") => OnLoss::Earliest,
                 Some("latest") => OnLoss::Latest,

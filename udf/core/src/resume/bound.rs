@@ -1,12 +1,13 @@
 //! A start or an end in one topic.
 
-use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
 
+use super::differ;
 use crate::source::{Offsets, PartitionLog, TopicLog};
+use crate::stored::{convert_fields, convert_variants, v1, v2};
 use crate::{Error, Result};
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
+#[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Bound {
     Earliest,
     Latest,
@@ -40,6 +41,34 @@ impl Bound {
         Ok(())
     }
 }
+
+/// Where a `kafka_reset` moved a topic's checkpoint, until the next import.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Reset {
+    pub start: Bound,
+    pub topic_id: Option<String>,
+    pub cluster_id: Option<String>,
+}
+
+/// By topic.
+pub type Resets = BTreeMap<String, Reset>;
+
+impl Reset {
+    /// Refuses a log that the reset was not meant for.
+    pub fn check(&self, topic: &TopicLog) -> Result<()> {
+        if differ(&self.cluster_id, &topic.cluster_id)
+            || self.topic_id != topic.topic_id && self.start != Bound::Earliest
+        {
+            let name = &topic.name;
+            return Err(Error::new(format!("topic \"{name}\" is no longer the one whose offsets kafka_reset chose"))
+                .hint("It was deleted and made again, or is in another cluster. Run kafka_reset again."));
+        }
+        self.start.check_start(topic)
+    }
+}
+
+convert_variants!(v1::Bound, Bound, { Earliest, Latest, Offsets: (offsets) });
+convert_fields!(v2::Reset, Reset, { start, topic_id, cluster_id });
 
 impl TopicLog {
     /// The partition that `property` names.

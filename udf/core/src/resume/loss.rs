@@ -5,6 +5,10 @@ use std::ops::Range;
 use crate::Error;
 use crate::source::PartitionLog;
 
+/// The remedy for a loss that only a table has.
+pub const OR_RESET: &str = " Or choose a start with PRAGMA kafka_reset(TABLE_NAME = '...', START_AT = '...'), which \
+    repeats or skips whatever lies between it and the checkpoint.";
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum OnLoss {
     Stop,
@@ -59,10 +63,16 @@ impl Loss {
     }
 
     pub fn error(self, topic: &str, partition: i32) -> Error {
-        Error::new(format!("records were lost in topic \"{topic}\", partition {partition}: {}", self.fact())).hint(
-            "To go on with what the topic has now, run the import once with AUTO_OFFSET_RESET = 'earliest', or choose \
-             a start with PRAGMA kafka_reset(TABLE_NAME = '...', START_AT = '...').",
-        )
+        let effect = match self {
+            Self::Expired { .. } => "that skips only what is lost, and repeats nothing",
+            Self::CutBack { .. } => "that goes on at the cut, and repeats only what producers sent again",
+            Self::Recreated { .. } | Self::BeyondEnd { .. } => {
+                "that reads the log from its start, and so repeats any record that the old one had too"
+            }
+        };
+        Error::new(format!("records were lost in topic \"{topic}\", partition {partition}: {}", self.fact())).hint(format!(
+            "To go on with what the topic has now, run once with AUTO_OFFSET_RESET = 'earliest': {effect}.{OR_RESET}"
+        ))
     }
 
     /// Where the user's choice goes on, and the note that states the gap.

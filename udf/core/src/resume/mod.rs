@@ -1,16 +1,19 @@
 //! Stored state and broker state in, a start for each partition or an error out. Nothing here does I/O.
 
 mod bound;
+mod disagreement;
+mod history;
 mod loss;
+mod source;
 #[cfg(test)]
 mod tests;
 
-use std::collections::BTreeMap;
-
-pub use bound::Bound;
+pub use bound::{Bound, Reset, Resets};
+use history::differ;
+pub use history::{Checkpoint, Doubt, History, Keeper, Lookalike, TableOffsets};
 use loss::span;
-pub use loss::{Loss, OnLoss};
-use serde::{Deserialize, Serialize};
+pub use loss::{Loss, OR_RESET, OnLoss};
+pub use source::NewSource;
 
 use crate::source::{EpochPosition, Offsets, PartitionLog, TopicLog};
 use crate::{Error, Result};
@@ -22,70 +25,6 @@ pub enum ResumeFrom {
     Checkpoint,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Checkpoint {
-    pub cluster_id: Option<String>,
-    pub topic: String,
-    pub topic_id: Option<String>,
-    pub partition: i32,
-    /// `None` for a partition that existed but has not been asked for yet.
-    pub next_offset: Option<i64>,
-    pub leader_epoch: Option<i32>,
-    /// The table's highest offset in this partition, as the import left it.
-    pub table_offset: Option<i64>,
-}
-
-impl Checkpoint {
-    pub fn is_of(&self, topic: &TopicLog) -> bool {
-        self.topic == topic.name && !differ(&self.cluster_id, &topic.cluster_id)
-    }
-}
-
-/// An id that either side lacks proves nothing.
-fn differ(one: &Option<String>, other: &Option<String>) -> bool {
-    matches!((one, other), (Some(one), Some(other)) if one != other)
-}
-
-/// The highest offsets in a table's rows.
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
-pub enum TableOffsets {
-    #[default]
-    NoColumns,
-    OneSource(Offsets),
-    ByTopic(BTreeMap<String, Offsets>),
-}
-
-/// What is stored for one table, and what its rows say.
-#[derive(Debug, Clone, Default)]
-pub struct History {
-    pub table: String,
-    pub checkpoints: Vec<Checkpoint>,
-    pub had_rows: bool,
-    pub has_rows: bool,
-    pub offsets: TableOffsets,
-}
-
-impl History {
-    pub fn highest(&self, topic: &str) -> Option<&Offsets> {
-        match &self.offsets {
-            TableOffsets::NoColumns => None,
-            TableOffsets::OneSource(offsets) => Some(offsets),
-            TableOffsets::ByTopic(topics) => topics.get(topic),
-        }
-    }
-
-    /// Emptied or replaced since the last import.
-    pub fn was_emptied(&self) -> bool {
-        let lost_all_offsets = match &self.offsets {
-            TableOffsets::NoColumns => false,
-            TableOffsets::OneSource(offsets) => offsets.is_empty(),
-            TableOffsets::ByTopic(topics) => topics.is_empty(),
-        };
-        self.had_rows && !self.has_rows
-            || lost_all_offsets && self.checkpoints.iter().any(|checkpoint| checkpoint.table_offset.is_some())
-    }
-}
-
 /// Where one partition's import starts.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Start {
@@ -93,6 +32,7 @@ pub struct Start {
     pub notes: Vec<String>,
 }
 
+/// All that decides where an import starts in one topic.
 pub struct Resume<'a> {
     pub history: &'a History,
     pub topic: &'a TopicLog,
@@ -100,12 +40,40 @@ pub struct Resume<'a> {
     pub on_loss: OnLoss,
     /// Whether the user said where a first import starts.
     pub start_given: bool,
+    pub new_source: Option<&'a NewSource>,
     /// Where a `kafka_reset` since the last import moved the checkpoint.
-    pub reset: Option<&'a Bound>,
+    pub reset: Option<&'a Reset>,
+}
+
+/// One partition, as its checkpoint and the table's rows have it.
+struct Sighting {
+    partition: i32,
+    earliest: i64,
+    next_offset: Option<i64>,
+    /// The table's highest offset as the last import left it, and as it is now.
+    left_at: Option<i64>,
+    highest: Option<i64>,
+    doubt: Option<Doubt>,
+}
+
+impl Sighting {
+    fn is_behind(&self) -> bool {
+        self.doubt.is_none() && self.highest < self.left_at
+    }
+
+    fn is_ahead(&self) -> bool {
+        let is_unread = self.next_offset.is_some_and(|next| self.highest >= Some(next));
+        self.doubt.is_none() && self.highest > self.left_at && is_unread
+    }
 }
 
 enum Origin {
+    /// At `START_AT`.
     First,
+    /// At `START_AT`, in a new table whose predecessor had read up to this offset.
+    Afresh(i64),
+    /// At the earliest record, in a table that once had those before this offset.
+    Reload(Option<i64>),
     At(i64),
 }
 
@@ -118,12 +86,24 @@ impl Resume<'_> {
         self.history.checkpoints.iter().filter(|checkpoint| checkpoint.is_of(self.topic))
     }
 
+    /// Those that say what the table has read. A new table has read nothing, unless the user says so.
+    pub fn trusted_checkpoints(&self) -> impl Iterator<Item = &Checkpoint> {
+        let takes_all = self.resume_from == ResumeFrom::Checkpoint;
+        self.history.checkpoints.iter().filter(move |at| takes_all || at.doubt != Some(Doubt::New))
+    }
+
     pub fn table_offset(&self, partition: i32) -> Option<i64> {
-        self.history.highest(&self.topic.name)?.get(&partition).copied()
+        self.history.offsets.highest(&self.topic.name, partition)
     }
 
     pub fn applied_reset(&self) -> Option<&Bound> {
-        self.reset.filter(|_| self.resume_from != ResumeFrom::Table)
+        self.reset.filter(|_| self.resume_from != ResumeFrom::Table).map(|reset| &reset.start)
+    }
+
+    /// Whether a reset was made against this very cluster, which moves the table to it.
+    fn reset_names_source(&self) -> bool {
+        let is_here = |reset: &Reset| reset.cluster_id.is_some() || reset.topic_id == self.topic.topic_id;
+        self.applied_reset().is_some() && self.reset.is_some_and(is_here)
     }
 
     /// The stored positions that an election since could have cut the log back from.
@@ -140,74 +120,55 @@ impl Resume<'_> {
         self.topic.partitions.iter().filter_map(position).collect()
     }
 
-    /// Refuses a topic that the table cannot take, and returns notes on the topic as a whole.
-    pub fn check_topic(&self) -> Result<Vec<String>> {
-        let (table, topic) = (&self.history.table, self.topic);
+    /// Refuses a topic that the table cannot take in the `selected` partitions, and returns notes on it as a whole.
+    pub fn check_topic(&self, selected: &[&PartitionLog]) -> Result<Vec<String>> {
+        let (table, topic) = (&self.history.name, self.topic);
         let is_reset = self.applied_reset().is_some();
-        if let Some(reset) = self.applied_reset() {
-            reset.check_start(topic)?;
-        } else {
-            self.check_source()?;
+        self.reset.filter(|_| is_reset).map(|reset| reset.check(topic)).transpose()?;
+        self.check_source()?;
+        let resumed =
+            selected.iter().filter(|log| self.applied_reset().and_then(|reset| reset.offset_in(log)).is_none());
+        let seen: Vec<_> = resumed.map(|log| self.sighting(log)).collect();
+        match self.resume_from {
+            ResumeFrom::Auto => self.disagreement(&seen),
+            ResumeFrom::Table => self.unusable_offsets(&seen),
+            ResumeFrom::Checkpoint => None,
         }
-        if self.resume_from == ResumeFrom::Table && self.history.offsets == TableOffsets::NoColumns {
-            return Err(Error::new(format!("RESUME_FROM = 'table' needs offset columns, and {table} has none"))
-                .hint("Add kafka_partition and kafka_offset columns, or leave RESUME_FROM out."));
-        }
-        let rows_say_nothing =
-            self.history.offsets == TableOffsets::NoColumns || self.resume_from == ResumeFrom::Checkpoint;
+        .map_or(Ok(()), Err)?;
+        let rows_say_nothing = self.history.offsets.partitions() == 0 || self.resume_from == ResumeFrom::Checkpoint;
         let has_no_checkpoint = self.history.checkpoints.is_empty();
         if self.history.has_rows && rows_say_nothing && has_no_checkpoint && !self.start_given && !is_reset {
             return Err(Error::new(format!(
                 "{table} has rows but no checkpoint, so there is no telling where to resume"
             ))
-            .hint("Say where to start with START_AT, or resume from kafka_partition and kafka_offset columns."));
+            .hint(
+                "Give START_AT the place after its last record: an earlier one repeats records, and a later one skips \
+                 some. If its rows have their kafka_partition and kafka_offset, leave RESUME_FROM out.",
+            ));
         }
         let mut notes = Vec::new();
         let exists = |partition: i32| topic.partitions.iter().any(|log| log.partition == partition);
-        for (&partition, _) in self.history.highest(&topic.name).into_iter().flatten() {
+        for (&partition, _) in self.history.offsets.of(&topic.name).into_iter().flatten() {
             if !exists(partition) && self.own_checkpoints().next().is_none() {
                 notes.push(format!("the table has rows of partition {partition}, which the topic does not have"));
             }
         }
-        if let Some(checkpoint) = self.own_checkpoints().find(|at| !exists(at.partition) && at.next_offset > Some(0)) {
+        let is_gone = |at: &&Checkpoint| at.is_of(topic) && !exists(at.partition) && at.next_offset > Some(0);
+        if let Some(checkpoint) = self.trusted_checkpoints().find(is_gone) {
             let loss = Loss::Recreated { position: checkpoint.next_offset.unwrap_or(0) };
             if self.on_loss == OnLoss::Stop && !is_reset {
                 return Err(loss.error(&topic.name, checkpoint.partition));
             }
             notes.push(format!("partition {} no longer exists", checkpoint.partition));
         }
+        if self.resume_from == ResumeFrom::Auto && seen.iter().any(|at| at.doubt == Some(Doubt::New)) {
+            notes.push(format!("{table} is a new table, so it starts at START_AT, not where the one before it ended"));
+        }
         if self.reset.is_some() && !is_reset {
             notes.push("RESUME_FROM = 'table' set the kafka_reset aside".to_owned());
         }
         notes.extend(unchecked_note(topic));
         Ok(notes)
-    }
-
-    fn check_source(&self) -> Result<()> {
-        let shares_offsets = |other: &&Checkpoint| match self.history.offsets {
-            TableOffsets::NoColumns => false,
-            TableOffsets::OneSource(_) => true,
-            TableOffsets::ByTopic(_) => other.topic == self.topic.name,
-        };
-        let others = self.history.checkpoints.iter().filter(|other| !other.is_of(self.topic));
-        let Some(other) = others.filter(shares_offsets).find(|other| other.table_offset.is_some()) else {
-            return Ok(());
-        };
-        if self.resume_from == ResumeFrom::Checkpoint {
-            return Ok(());
-        }
-        let source = |topic: &str, cluster: &Option<String>| match cluster {
-            Some(cluster) if differ(&other.cluster_id, &self.topic.cluster_id) => {
-                format!("topic \"{topic}\" in cluster {cluster}")
-            }
-            _ => format!("topic \"{topic}\""),
-        };
-        let (theirs, ours) =
-            (source(&other.topic, &other.cluster_id), source(&self.topic.name, &self.topic.cluster_id));
-        Err(Error::new(format!("the offsets in {} belong to {theirs}, not to {ours}", self.history.table)).hint(
-            "Add a kafka_topic column, use another table, or RESUME_FROM = 'checkpoint'. To move this table to the new source, run \
-             PRAGMA kafka_reset with its TOPIC_NAME and BOOTSTRAP_SERVERS.",
-        ))
     }
 
     /// `first_start` is asked only if the partition has no place to resume from.
@@ -220,40 +181,75 @@ impl Resume<'_> {
         if let Some(offset) = self.applied_reset().and_then(|reset| reset.offset_in(log)) {
             return Ok(Start { offset, notes: self.reset_note(log, cuts, offset).into_iter().collect() });
         }
-        let position = match self.origin(log)? {
-            Origin::At(position) => position,
-            Origin::First => {
-                let start = first_start()?;
-                start.check_start(self.topic)?;
-                return Ok(Start { offset: start.offset_in(log).unwrap_or(log.earliest), notes: Vec::new() });
+        let mut first = || {
+            let start = first_start()?;
+            start.check_start(self.topic).map(|()| start.offset_in(log).unwrap_or(log.earliest))
+        };
+        let resumed = |position: i64| match self.loss(position, log, cuts) {
+            Some(loss) => loss
+                .go_on(self.on_loss, &self.topic.name, log)
+                .map(|(offset, note)| Start { offset, notes: vec![note] }),
+            None => Ok(Start { offset: position, notes: Vec::new() }),
+        };
+        let seen = self.sighting(log);
+        match self.origin(&seen) {
+            Origin::First => Ok(Start { offset: first()?, notes: Vec::new() }),
+            Origin::Afresh(old) => match (first()?, self.loss(old, log, cuts)) {
+                (offset, Some(Loss::Expired { .. })) if offset == log.earliest => resumed(old),
+                (offset, None | Some(Loss::Expired { .. })) if offset > old => {
+                    Err(self.would_skip(log.partition, old..offset))
+                }
+                (offset, _) => Ok(Start { offset, notes: Vec::new() }),
+            },
+            Origin::Reload(reached) => {
+                let loss = reached.and_then(|position| self.loss(position, log, cuts));
+                loss.map(|loss| loss.go_on(self.on_loss, &self.topic.name, log)).transpose()?;
+                let expired = (log.earliest > 0).then(|| {
+                    format!("RESUME_FROM = 'table' started at offset {}, the earliest that the topic has", log.earliest)
+                });
+                Ok(Start { offset: log.earliest, notes: loss.map(Loss::fact).into_iter().chain(expired).collect() })
             }
-        };
-        let Some(loss) = self.loss(position, log, cuts) else {
-            return Ok(Start { offset: position, notes: Vec::new() });
-        };
-        let (offset, note) = loss.go_on(self.on_loss, &self.topic.name, log)?;
-        Ok(Start { offset, notes: vec![note] })
+            Origin::At(position) => {
+                let mut start = resumed(position)?;
+                let skipped = seen.next_offset.filter(|&next| next < position).map(|next| span(next..position));
+                start.notes.extend(skipped.map(|skipped| format!("RESUME_FROM = 'table' left out {skipped}")));
+                Ok(start)
+            }
+        }
     }
 
-    fn origin(&self, log: &PartitionLog) -> Result<Origin> {
+    fn sighting(&self, log: &PartitionLog) -> Sighting {
         let checkpoint = self.checkpoint(log.partition);
-        let (stored, left_at) = checkpoint.map_or((None, None), |at| (at.next_offset, at.table_offset));
-        let highest = self.table_offset(log.partition);
-        let after_table = highest.map(|offset| offset.saturating_add(1));
-        let is_added = checkpoint.is_none() && self.own_checkpoints().next().is_some();
-        let position = match self.resume_from {
-            ResumeFrom::Checkpoint => stored,
+        // A partition that was added since the last import starts at 0.
+        let sibling = self.own_checkpoints().next().filter(|_| checkpoint.is_none());
+        let has_say = self.history.keeper == Keeper::Table
+            && self.history.offsets != TableOffsets::NoColumns
+            && self.rival_source().is_none();
+        Sighting {
+            partition: log.partition,
+            earliest: log.earliest,
+            next_offset: checkpoint.and_then(|at| at.next_offset).or(sibling.map(|_| 0)),
+            left_at: checkpoint.and_then(|at| at.table_offset).filter(|_| has_say),
+            highest: self.table_offset(log.partition).filter(|_| has_say),
+            doubt: checkpoint.or(sibling).and_then(|at| at.doubt).or(self.history.doubt),
+        }
+    }
+
+    /// A disagreement has been refused by now, unless `RESUME_FROM` settles it.
+    fn origin(&self, seen: &Sighting) -> Origin {
+        let after_table = seen.highest.map(|offset| offset.saturating_add(1));
+        let stored = seen.next_offset;
+        let position = match (self.resume_from, seen.doubt) {
+            (ResumeFrom::Checkpoint, _) => stored,
             // What lay between the last row and the checkpoint made no row, so its expiry loses nothing.
-            ResumeFrom::Table if highest == left_at => {
-                after_table.map(|after| after.max(log.earliest.min(stored.unwrap_or(after)))).or(stored)
+            (ResumeFrom::Table, None | Some(Doubt::Replaced)) if seen.highest == seen.left_at => {
+                after_table.map(|after| after.max(seen.earliest.min(stored.unwrap_or(after)))).or(stored)
             }
-            ResumeFrom::Table => after_table,
-            ResumeFrom::Auto if self.history.offsets == TableOffsets::NoColumns => stored,
-            ResumeFrom::Auto if highest < left_at => return Err(self.behind(log.partition, highest, left_at)),
-            ResumeFrom::Auto if highest == left_at => stored.or(after_table),
-            ResumeFrom::Auto => after_table.max(stored),
+            (ResumeFrom::Table, _) => return after_table.map_or(Origin::Reload(stored), Origin::At),
+            (ResumeFrom::Auto, Some(Doubt::New)) => return stored.map_or(Origin::First, Origin::Afresh),
+            (ResumeFrom::Auto, _) => stored.or(after_table.filter(|_| self.sharing_columns().next().is_none())),
         };
-        Ok(position.or(is_added.then_some(0)).map_or(Origin::First, Origin::At))
+        position.map_or(Origin::First, Origin::At)
     }
 
     fn loss(&self, position: i64, log: &PartitionLog, cuts: &Offsets) -> Option<Loss> {
@@ -262,14 +258,6 @@ impl Resume<'_> {
             return Some(Loss::Recreated { position });
         }
         Loss::at(position, log, cuts.get(&log.partition).copied())
-    }
-
-    fn behind(&self, partition: i32, highest: Option<i64>, left_at: Option<i64>) -> Error {
-        let now = highest.map_or("it has no rows of that partition now".to_owned(), |at| format!("now it is {at}"));
-        let (table, topic) = (&self.history.table, &self.topic.name);
-        Error::new(format!("the newest rows of topic \"{topic}\", partition {partition} were deleted from {table}"))
-            .detail(format!("The last import left its highest offset at {}; {now}.", left_at.unwrap_or(0)))
-            .hint("Run once with RESUME_FROM = 'table' to import them again, or RESUME_FROM = 'checkpoint' to leave them out.")
     }
 
     fn reset_note(&self, log: &PartitionLog, cuts: &Offsets, offset: i64) -> Option<String> {
@@ -284,6 +272,17 @@ impl Resume<'_> {
             None => return None,
         })
     }
+}
+
+/// Positions as `START_AT` takes them.
+fn offset_list<'a>(checkpoints: impl Iterator<Item = &'a Checkpoint>, with_topics: bool) -> String {
+    let mut places: Vec<_> = checkpoints.filter_map(|at| Some((&at.topic, at.partition, at.next_offset?))).collect();
+    places.sort();
+    let item = |(topic, partition, offset)| match with_topics {
+        true => format!("{topic}:{partition}:{offset}"),
+        false => format!("{partition}:{offset}"),
+    };
+    places.into_iter().map(item).collect::<Vec<_>>().join(",")
 }
 
 fn unchecked_note(topic: &TopicLog) -> Option<String> {

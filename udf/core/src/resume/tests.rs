@@ -15,17 +15,26 @@ fn history(highest: i64) -> History {
         next_offset: Some(10),
         leader_epoch: Some(1),
         table_offset: Some(8),
+        doubt: None,
     };
     let offsets = TableOffsets::OneSource([(0, highest)].into());
-    History { table: "main.x".into(), checkpoints: vec![checkpoint], had_rows: true, has_rows: true, offsets }
+    History { name: "main.x".into(), checkpoints: vec![checkpoint], has_rows: true, offsets, ..History::default() }
 }
 
 fn resume<'a>(history: &'a History, topic: &'a TopicLog) -> Resume<'a> {
-    Resume { history, topic, resume_from: ResumeFrom::Auto, on_loss: OnLoss::Stop, start_given: false, reset: None }
+    Resume {
+        history,
+        topic,
+        resume_from: ResumeFrom::Auto,
+        on_loss: OnLoss::Stop,
+        start_given: false,
+        new_source: None,
+        reset: None,
+    }
 }
 
 fn start(resume: &Resume, cut: Option<i64>) -> Result<i64> {
-    resume.check_topic()?;
+    resume.check_topic(&[&resume.topic.partitions[0]])?;
     let cuts = cut.map(|cut| (0, cut)).into_iter().collect();
     Ok(resume.start(&resume.topic.partitions[0], &cuts, &mut || Ok(Bound::Earliest))?.offset)
 }
@@ -34,7 +43,10 @@ fn start(resume: &Resume, cut: Option<i64>) -> Result<i64> {
 fn the_table_decides_between_checkpoint_and_rows() {
     let log = topic(0, 20);
     assert_eq!(start(&resume(&history(8), &log), None), Ok(10));
-    assert_eq!(start(&resume(&history(14), &log), None), Ok(15));
+    assert_eq!(start(&resume(&history(9), &log), None), Ok(10));
+    let ahead = history(14);
+    assert!(start(&resume(&ahead, &log), None).unwrap_err().hint.unwrap().contains("skips offsets 10 to 14"));
+    assert_eq!(start(&Resume { resume_from: ResumeFrom::Table, ..resume(&ahead, &log) }, None), Ok(15));
     let behind = history(5);
     assert!(start(&resume(&behind, &log), None).unwrap_err().hint.unwrap().contains("RESUME_FROM"));
     assert_eq!(start(&Resume { resume_from: ResumeFrom::Table, ..resume(&behind, &log) }, None), Ok(6));
@@ -64,7 +76,7 @@ fn a_broker_without_ids_resumes_and_says_what_it_cannot_check() {
     let resume = resume(&history, &log);
     assert_eq!(start(&resume, None), Ok(10));
     assert!(resume.positions_to_confirm().is_empty());
-    assert!(resume.check_topic().unwrap()[0].contains("no cluster id or topic id or leader epoch"));
+    assert!(resume.check_topic(&[]).unwrap()[0].contains("no cluster id or topic id or leader epoch"));
 }
 
 #[test]
@@ -72,5 +84,6 @@ fn another_cluster_is_refused_even_under_the_same_topic_name() {
     let (history, mut log) = (history(8), topic(0, 20));
     log.cluster_id = Some("other".into());
     assert!(start(&resume(&history, &log), None).unwrap_err().fact.contains("cluster other"));
-    assert_eq!(start(&Resume { reset: Some(&Bound::Latest), ..resume(&history, &log) }, None), Ok(20));
+    let reset = Reset { start: Bound::Latest, topic_id: log.topic_id.clone(), cluster_id: log.cluster_id.clone() };
+    assert_eq!(start(&Resume { reset: Some(&reset), ..resume(&history, &log) }, None), Ok(20));
 }

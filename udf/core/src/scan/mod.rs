@@ -4,6 +4,7 @@ mod input;
 mod pieces;
 mod rejects;
 pub mod sample;
+mod share;
 mod work;
 mod worker;
 
@@ -15,6 +16,7 @@ use std::time::{Duration, Instant};
 use arrow_array::RecordBatch;
 pub use input::{Input, Job};
 pub use rejects::{RejectLimit, Rejects};
+pub use share::{Share, Tap};
 use work::Queue;
 pub use work::{Outcome, Tally, Work};
 

@@ -1,7 +1,3 @@
-CREATE TABLE IF NOT EXISTS ${kafka}.runs (
-    table_schema VARCHAR, table_name VARCHAR, run VARCHAR, started_at TIMESTAMPTZ, seconds DOUBLE, rows_imported BIGINT,
-    rows_rejected BIGINT, lag BIGINT, complete_until TIMESTAMPTZ, note VARCHAR
-);
 -- An import that saw no record of what it left cannot say how old that is, and the last that could still holds.
 INSERT INTO ${kafka}.runs BY NAME
 SELECT this.* REPLACE (coalesce(this.complete_until, (

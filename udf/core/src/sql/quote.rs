@@ -6,6 +6,11 @@ pub fn literal(text: &str) -> String {
     if text.contains('\0') { format!("({})", quoted.replace('\0', "' || chr(0) || '")) } else { quoted }
 }
 
+/// A list of texts, which has that type even if it is empty.
+pub fn list(texts: impl IntoIterator<Item = impl AsRef<str>>) -> String {
+    format!("[{}]::VARCHAR[]", texts.into_iter().map(|text| literal(text.as_ref())).collect::<Vec<_>>().join(", "))
+}
+
 pub fn identifier(name: &str) -> String {
     format!("\"{}\"", name.replace('"', "\"\""))
 }

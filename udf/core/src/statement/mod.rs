@@ -15,7 +15,7 @@ mod table_name;
 mod tests;
 
 pub use import::{Import, ImportTarget, parse_definitions, parse_import};
-pub use purpose::{Purpose, purpose};
+pub use purpose::{Purpose, pragma, purpose};
 pub use script::{Statement, StatementKind, parse_script};
 pub use table_name::TableName;
 

@@ -1,4 +1,4 @@
-//! What one of DuckDB's statements is for, as far as a pre-check must know.
+//! What one of DuckDB's statements is for, as far as a host must know.
 
 use super::cursor::Cursor;
 use crate::Result;
@@ -14,6 +14,14 @@ pub enum Purpose {
     /// `PRAGMA kafka_sql`, with its statement.
     ImportText(String),
     Other,
+}
+
+/// The name of the pragma that `statement` calls, in lower case, and the text after it.
+pub fn pragma(statement: &str) -> Option<(String, &str)> {
+    let mut cursor = Cursor::new(statement);
+    cursor.accept("PRAGMA").ok().filter(|&is_pragma| is_pragma)?;
+    let name = cursor.dotted_name("a pragma's name", 3).ok()?.pop()?;
+    Some((name.to_ascii_lowercase(), &statement[cursor.peek().ok()?.start.offset..]))
 }
 
 pub fn purpose(statement: &str) -> Result<Purpose> {

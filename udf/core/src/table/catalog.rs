@@ -1,19 +1,27 @@
 //! Finds the table that a typed name means, the way DuckDB does.
 
+use std::collections::{HashMap, HashSet};
+
 use serde::Deserialize;
 
-use super::Table;
+use super::{Key, Table, TableColumn};
 use crate::statement::TableName;
 use crate::{Error, Result};
 
-/// The answer to `catalog.sql`.
+/// The comment on `_kafka.tables`, once any table has been marked.
+pub const BOOKS_COMMENT: &str =
+    "Bookkeeping of kafka-import. While this comment stands, tables are known by their marks.";
+
+/// The answer to the first query of `begin.sql`.
 #[derive(Debug, Deserialize)]
 pub struct Catalog {
     current_database: String,
     current_schema: String,
     /// As database and schema.
     schemas: Vec<(String, String)>,
-    /// Every table with the wanted name, and the bookkeeping's, those earlier in the search path first.
+    /// As database, schema and table.
+    triggers: Vec<(String, String, String)>,
+    /// Those earlier in the search path come first.
     tables: Vec<Entry>,
 }
 
@@ -23,8 +31,27 @@ struct Entry {
     schema: String,
     name: String,
     temporary: bool,
+    oid: u64,
     in_search_path: bool,
-    columns: Vec<(String, String, bool)>,
+    takes_nulls: bool,
+    comment: Option<String>,
+    /// All of them for a table with a wanted name, else only those with a mark.
+    columns: Option<Vec<TableColumn>>,
+}
+
+impl Entry {
+    fn table(&self) -> Table {
+        Table {
+            database: self.database.clone(),
+            schema: self.schema.clone(),
+            name: self.name.clone(),
+            is_temporary: self.temporary,
+            exists: true,
+            takes_placeholder: false,
+            comment: self.comment.clone(),
+            columns: self.columns.clone().unwrap_or_default(),
+        }
+    }
 }
 
 fn same(one: &str, other: &str) -> bool {
@@ -37,10 +64,48 @@ impl Catalog {
         name.database().unwrap_or(&self.current_database)
     }
 
-    pub fn has_bookkeeping(&self, database: &str) -> bool {
+    fn bookkeeping(&self, database: &str, name: &str) -> Option<&Entry> {
         self.tables
             .iter()
-            .any(|table| same(&table.database, database) && table.schema == "_kafka" && table.name == "tables")
+            .find(|table| same(&table.database, database) && table.schema == "_kafka" && table.name == name)
+    }
+
+    /// Whether schema `_kafka` has the table `name`.
+    pub fn has_bookkeeping(&self, database: &str, name: &str) -> bool {
+        self.bookkeeping(database, name).is_some()
+    }
+
+    pub fn has_marked_bookkeeping(&self, database: &str) -> bool {
+        self.bookkeeping(database, "tables").is_some_and(|table| table.comment.is_some())
+    }
+
+    /// The tables whose books `database` keeps.
+    fn kept_in(&self, database: &str) -> impl Iterator<Item = Table> {
+        self.tables.iter().filter(move |entry| entry.temporary || same(&entry.database, database)).map(Entry::table)
+    }
+
+    /// For each mark, the tables that carry it.
+    pub fn carriers(&self, database: &str) -> HashMap<String, Vec<Key>> {
+        let mut carriers = HashMap::<_, Vec<_>>::new();
+        for table in self.kept_in(database) {
+            for mark in HashSet::<&str>::from_iter(table.marks()) {
+                carriers.entry(mark.to_owned()).or_default().push(table.key());
+            }
+        }
+        carriers
+    }
+
+    /// Each table's schema and name, in lower case.
+    pub(super) fn names(&self, database: &str) -> HashSet<(String, String)> {
+        self.kept_in(database).map(|table| table.key().folded()).collect()
+    }
+
+    /// What DuckDB knows the table by until the database is closed.
+    pub fn oid(&self, table: &Table) -> Option<u64> {
+        let is_it = |entry: &&Entry| {
+            (&entry.database, &entry.schema, &entry.name) == (&table.database, &table.schema, &table.name)
+        };
+        self.tables.iter().find(is_it).map(|entry| entry.oid)
     }
 
     pub fn find(&self, name: &TableName) -> Option<Table> {
@@ -59,14 +124,9 @@ impl Catalog {
                 named().find(|entry| same(&entry.database, database) && same(&entry.schema, schema))
             }
         }?;
-        Some(Table {
-            database: entry.database.clone(),
-            schema: entry.schema.clone(),
-            name: entry.name.clone(),
-            is_temporary: entry.temporary,
-            exists: true,
-            columns: entry.columns.clone(),
-        })
+        let table = entry.table();
+        let has_triggers = self.triggers.contains(&(table.database.clone(), table.schema.clone(), table.name.clone()));
+        Some(Table { takes_placeholder: entry.takes_nulls && !has_triggers && table.has_row_ids(), ..table })
     }
 
     pub fn missing(&self, name: &TableName) -> Error {
@@ -103,7 +163,7 @@ impl Catalog {
             .cloned()
             .ok_or_else(|| Error::new(format!("there is no schema for {name}")).hint("Create the schema first."))?;
         let name = name.parts.last().cloned().unwrap_or_default();
-        Ok(Table { is_temporary: database == "temp", database, schema, name, exists: false, columns: Vec::new() })
+        Ok(Table::missing(database, schema, name))
     }
 
     /// What stands for a whole schema in the bookkeeping. It never exists as a table.
@@ -115,8 +175,7 @@ impl Catalog {
                 Error::new(format!("there is no schema \"{schema}\" in database \"{database}\""))
                     .hint("Create it first, or add CREATE_TABLE = 'true' to the import.")
             })?;
-        let name = EVERY_TABLE.to_owned();
-        Ok(Table { database, schema, name, is_temporary: false, exists: false, columns: Vec::new() })
+        Ok(Table::missing(database, schema, EVERY_TABLE.to_owned()))
     }
 
     /// One transaction writes to one database, and the generated SQL had to name it before the table was found.
@@ -136,6 +195,18 @@ impl Catalog {
 
 /// The table's name where an import fills a whole schema.
 const EVERY_TABLE: &str = "*";
+
+impl Table {
+    fn missing(database: String, schema: String, name: String) -> Self {
+        let (is_temporary, columns) = (database == "temp", Vec::new());
+        Self { database, schema, name, is_temporary, exists: false, takes_placeholder: false, comment: None, columns }
+    }
+
+    /// Whether it stands for a whole schema.
+    pub fn is_schema(&self) -> bool {
+        !self.exists && self.name == EVERY_TABLE
+    }
+}
 
 impl TableName {
     pub fn of_schema(mut parts: Vec<String>) -> Self {

@@ -1,12 +1,21 @@
 //! The user's tables and the bookkeeping beside them, as the generated SQL reports them.
 
+mod books;
 mod catalog;
+mod evidence;
+mod filing;
+mod marks;
 mod probe;
 mod stored;
 
-pub use catalog::Catalog;
+pub use books::{Books, Key};
+pub use catalog::{BOOKS_COMMENT, Catalog};
+pub use evidence::{Evidence, Fingerprint};
+pub use filing::{Filing, Tie};
+pub use marks::{Comment, new_mark};
 pub use probe::Probe;
-pub use stored::{FORMAT_VERSION, Statement, Stored};
+use serde::Deserialize;
+pub use stored::{Destination, Identity, Statement, Stored};
 
 use crate::format::path::Feed;
 use crate::sql::quote;
@@ -71,8 +80,21 @@ pub struct Table {
     pub is_temporary: bool,
     /// False for one that the import is about to make.
     pub exists: bool,
-    /// Without generated ones. Each has its type as SQL spells it, and whether it may be null.
-    columns: Vec<(String, String, bool)>,
+    /// Whether a row of NULLs can come and go without any effect.
+    pub takes_placeholder: bool,
+    comment: Option<String>,
+    /// Without generated ones.
+    columns: Vec<TableColumn>,
+}
+
+/// A column as the catalog lists it.
+#[derive(Debug, Clone, Deserialize)]
+pub struct TableColumn {
+    name: String,
+    /// As SQL spells it.
+    ty: String,
+    nullable: bool,
+    comment: Option<String>,
 }
 
 impl Table {
@@ -90,32 +112,56 @@ impl Table {
         if self.is_temporary { "temp" } else { &self.schema }
     }
 
+    /// The name that its entry in the bookkeeping belongs under.
+    pub fn key(&self) -> Key {
+        Key { table_schema: self.bookkeeping_schema().to_owned(), table_name: self.name.clone() }
+    }
+
+    pub fn is(&self, other: &Self) -> bool {
+        self.sql_name().eq_ignore_ascii_case(&other.sql_name())
+    }
+
+    /// A column of that name would hide DuckDB's own.
+    pub fn has_row_ids(&self) -> bool {
+        self.column_names().all(|name| !name.eq_ignore_ascii_case("rowid"))
+    }
+
     pub fn has(&self, wanted: Bookkept) -> bool {
-        self.columns.iter().any(|(name, ..)| Bookkept::named(name) == Some(wanted))
+        self.columns.iter().any(|column| Bookkept::named(&column.name) == Some(wanted))
     }
 
     pub fn column_names(&self) -> impl Iterator<Item = &str> {
-        self.columns.iter().map(|(name, ..)| name.as_str())
+        self.columns.iter().map(|column| column.name.as_str())
     }
 
     pub fn has_offsets(&self) -> bool {
         self.has(Bookkept::Partition) && self.has(Bookkept::Offset)
     }
 
-    /// Another table in the same schema. It exists if its columns are given.
-    pub fn beside(&self, name: &str, columns: Option<Vec<(String, String, bool)>>) -> Self {
-        Self { name: name.to_owned(), exists: columns.is_some(), columns: columns.unwrap_or_default(), ..self.clone() }
+    /// Another table in the same schema, which does not exist yet.
+    pub fn beside(&self, name: &str) -> Self {
+        Self { name: name.to_owned(), exists: false, comment: None, columns: Vec::new(), ..self.clone() }
+    }
+
+    pub fn existing(self, comment: Option<String>, columns: Vec<TableColumn>) -> Self {
+        Self { exists: true, comment, columns, ..self }
     }
 
     pub fn define(&mut self, columns: &[Column]) {
-        self.columns = columns.iter().map(|column| (column.name.clone(), column.ty.to_string(), true)).collect();
+        let column = |new: &Column| TableColumn {
+            name: new.name.clone(),
+            ty: new.ty.to_string(),
+            nullable: true,
+            comment: None,
+        };
+        self.columns = columns.iter().map(column).collect();
     }
 
     /// The columns that an import fills: those listed, else all, and in any case the `kafka_*` ones.
     pub fn filled(&self, listed: Option<&[String]>, read_type: ReadType) -> Result<Vec<Column>> {
         let mut places: Vec<usize> = Vec::new();
         for name in listed.into_iter().flatten() {
-            let place = self.columns.iter().position(|(column, ..)| column.eq_ignore_ascii_case(name));
+            let place = self.column_names().position(|column| column.eq_ignore_ascii_case(name));
             let place = place.ok_or_else(|| self.no_such_column(name))?;
             if places.contains(&place) {
                 return Err(Error::new(format!("column \"{name}\" is listed twice")));
@@ -123,10 +169,10 @@ impl Table {
             places.push(place);
         }
         let rest = (0..self.columns.len())
-            .filter(|&place| listed.is_none() || Bookkept::named(&self.columns[place].0).is_some());
+            .filter(|&place| listed.is_none() || Bookkept::named(&self.columns[place].name).is_some());
         let rest: Vec<_> = rest.filter(|place| !places.contains(place)).collect();
         let column = |place: usize| {
-            let (name, ty, nullable) = &self.columns[place];
+            let TableColumn { name, ty, nullable, .. } = &self.columns[place];
             let ty =
                 read_type(ty).map_err(|error| Error { fact: format!("column \"{name}\": {}", error.fact), ..error })?;
             Ok(Column { name: name.clone(), ty, nullable: *nullable })
@@ -150,7 +196,7 @@ impl Table {
     }
 
     fn no_such_column(&self, name: &str) -> Error {
-        let nearest = crate::nearest(name, self.columns.iter().map(|(name, ..)| name.as_str())).unwrap_or_default();
+        let nearest = crate::nearest(name, self.column_names()).unwrap_or_default();
         Error::new(format!("{} has no column \"{name}\" that can be filled", self.shown()))
             .hint(format!("Did you mean \"{nearest}\"?"))
     }

@@ -21,21 +21,32 @@ pub struct Probe {
     has_offsets: bool,
     by_topic: bool,
     pub has_rows: bool,
+    pub owner_has_rows: bool,
     highest: BTreeMap<String, Offsets>,
 }
 
 #[derive(Deserialize)]
 struct Answer {
-    has_rows: bool,
+    has_rows: Vec<bool>,
     highest: Option<Vec<(Option<String>, i32, i64)>>,
 }
 
 impl Probe {
     pub fn new(owner: &Table, into: Option<&Table>) -> Self {
-        let staging = into.filter(|into| into.sql_name() != owner.sql_name());
+        let staging = into.filter(|into| !into.is(owner));
         let tables = [Some(owner), staging].into_iter().flatten().filter(|table| table.exists).cloned().collect();
         let (has_offsets, by_topic) = (owner.has_offsets(), owner.has(Bookkept::Topic));
-        Self { tables, has_offsets, by_topic, has_rows: false, highest: BTreeMap::new() }
+        Self { tables, has_offsets, by_topic, ..Self::default() }
+    }
+
+    /// The offsets in a replica's rows say nothing of where to resume: the newest may have been deleted.
+    pub fn without_offsets(self) -> Self {
+        Self { has_offsets: false, ..self }
+    }
+
+    /// Those of the two that exist.
+    pub fn tables(&self) -> Vec<&Table> {
+        self.tables.iter().collect()
     }
 
     /// Whether the rows of `table` say where they came from, as fully as the owner's do.
@@ -73,11 +84,20 @@ impl Probe {
             .then(|| self.query(&["true".to_owned()]))
     }
 
+    /// DuckDB 2.0.0 can hide rows from a scan that `count(*)` still counts. The query says whether it does.
+    pub fn hidden_rows_query(&self) -> String {
+        let hides = |table: &Table| {
+            format!("(SELECT count(*) FROM {0}) > (SELECT count(*) FROM {0} WHERE random() >= 0) OR ", table.sql_name())
+        };
+        self.tables.iter().map(hides).collect::<String>() + "false"
+    }
+
     pub fn take_answer(&mut self, answer: &str) -> Result<()> {
         let table = self.tables.first().map(Table::shown).unwrap_or_default();
         let answer: Answer = serde_json::from_str(answer)
             .map_err(|error| Error::new(format!("the offsets in {table} are not Kafka's")).detail(error.to_string()))?;
-        self.has_rows = answer.has_rows;
+        (self.has_rows, self.owner_has_rows) =
+            (answer.has_rows.contains(&true), answer.has_rows.first() == Some(&true));
         for (topic, partition, offset) in answer.highest.unwrap_or_default() {
             let topic = topic.ok_or_else(|| {
                 Error::new(format!("{table} has rows with an offset but no kafka_topic"))
@@ -130,8 +150,8 @@ impl Probe {
         let mut selects: Vec<_> =
             counted.flat_map(|table| looks.iter().map(|condition| look(table, condition))).collect();
         selects.push("SELECT '' AS topic, 0 AS part, 0 AS highest WHERE false".to_owned());
-        let has_rows = self.tables.iter().map(|table| format!("EXISTS (FROM {} LIMIT 1) OR ", table.sql_name()));
-        let has_rows = has_rows.collect::<String>() + "false";
+        let has_rows = self.tables.iter().map(|table| format!("EXISTS (FROM {} LIMIT 1)", table.sql_name()));
+        let has_rows = format!("json_array({})", has_rows.collect::<Vec<_>>().join(", "));
         sql::fill(
             include_str!("../sql/probe.sql"),
             &[("has_rows", &has_rows), ("looks", &selects.join("\nUNION ALL\n"))],

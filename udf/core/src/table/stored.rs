@@ -1,27 +1,43 @@
-//! One table's row of `_kafka.tables`, with its checkpoints.
+//! What schema `_kafka` holds for one table.
 
-use std::collections::BTreeMap;
-
-use serde::Deserialize;
-use serde::de::DeserializeOwned;
+use std::collections::{BTreeMap, BTreeSet};
 
 use crate::matching::FieldMap;
-use crate::plan::Resets;
-use crate::resume::Checkpoint;
-use crate::{Error, Result};
-
-pub const FORMAT_VERSION: i64 = 1;
+use crate::resume::{Checkpoint, Resets};
+use crate::stored::{convert_fields, convert_variants, v1, v2};
 
 /// The last import, for `kafka_reset` and `kafka_retry_rejected` to reuse. It holds no secret.
-#[derive(Debug, Clone, Default, Deserialize, serde::Serialize)]
+#[derive(Debug, Clone, Default)]
 pub struct Statement {
     pub properties: BTreeMap<String, String>,
     pub column_list: Option<Vec<String>>,
+    pub destination: Destination,
+    pub cluster_id: Option<String>,
+}
+
+/// Where an import put its rows.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub enum Destination {
+    #[default]
+    Table,
+    /// With the parts of that table's name, less its database unless it is temporary.
+    Staging(Vec<String>),
+    Unknown,
+}
+
+/// What tells a table from another where its own mark does not.
+#[derive(Debug, Clone, Default)]
+pub struct Identity {
+    /// Hashes of some rows of the last import that had any.
+    pub newest_rows: BTreeSet<u64>,
+    /// The last runs into tables that were gone already at the last import.
+    pub known_orphans: BTreeSet<String>,
+    /// For an import into a schema: the mark of each table, by its name in lower case.
+    pub member_marks: BTreeMap<String, String>,
 }
 
 #[derive(Debug, Clone, Default)]
 pub struct Stored {
-    pub last_run: Option<String>,
     pub had_rows: bool,
     pub statement: Statement,
     pub field_map: Option<FieldMap>,
@@ -29,56 +45,42 @@ pub struct Stored {
     pub checkpoints: Vec<Checkpoint>,
     /// A change stream's state, as JSON.
     pub changes: Option<String>,
-}
-
-#[derive(Deserialize)]
-struct Answer {
-    row: Option<Row>,
-    checkpoints: Option<Vec<Checkpoint>>,
-}
-
-#[derive(Deserialize)]
-struct Row {
-    last_run: Option<String>,
-    had_rows: Option<bool>,
-    statement: Option<String>,
-    field_map: Option<String>,
-    resets: Option<String>,
-    changes: Option<String>,
+    pub mark: Option<String>,
+    /// Kept only for a table without offset columns.
+    pub row_count: Option<u64>,
+    pub identity: Identity,
 }
 
 impl Stored {
-    /// Reads the answer to `stored.sql`.
-    pub fn parse(answer: &str, table: &str) -> Result<Self> {
-        let damaged = |error: serde_json::Error| {
-            Error::new(format!("the bookkeeping of {table} in schema _kafka is damaged"))
-                .detail(error.to_string())
-                .hint(
-                    "Delete the table's rows from _kafka.tables and _kafka.checkpoints to resume from its own offsets.",
-                )
-        };
-        let answer: serde_json::Value = serde_json::from_str(answer).map_err(damaged)?;
-        if let Some(version) = answer["format_version"].as_i64().filter(|&version| version > FORMAT_VERSION) {
-            return Err(Error::new(format!(
-                "schema _kafka has format version {version}, and this release knows only {FORMAT_VERSION}"
-            ))
-            .hint("Upgrade kafka-import."));
-        }
-        let Answer { row, checkpoints } = serde_json::from_value(answer).map_err(damaged)?;
-        let checkpoints = checkpoints.unwrap_or_default();
-        let Some(row) = row else { return Ok(Self { checkpoints, ..Self::default() }) };
-        Ok(Self {
-            last_run: row.last_run,
-            had_rows: row.had_rows.unwrap_or(false),
-            statement: json_or_default(row.statement).map_err(damaged)?,
-            field_map: json_or_default(row.field_map).map_err(damaged)?,
-            resets: json_or_default(row.resets).map_err(damaged)?,
+    pub fn new(row: v2::Table, checkpoints: Vec<Checkpoint>) -> Self {
+        Self {
+            had_rows: row.had_rows,
+            statement: row.statement.into(),
+            field_map: row.field_map.map(Into::into),
+            resets: row.resets.into_iter().map(|(topic, reset)| (topic, reset.into())).collect(),
             checkpoints,
             changes: row.changes,
-        })
+            mark: row.mark,
+            row_count: row.row_count,
+            identity: row.identity.into(),
+        }
+    }
+
+    /// The columns `statement`, `field_map`, `resets` and `identity` of `_kafka.tables`.
+    pub fn json_columns(&self) -> [Option<String>; 4] {
+        fn json(value: impl serde::Serialize) -> String {
+            serde_json::to_string(&value).expect("bookkeeping is plain data")
+        }
+        let resets = self.resets.iter().map(|(topic, reset)| (topic, v2::Reset::from(reset.clone())));
+        [
+            Some(json(v2::Statement::from(self.statement.clone()))),
+            self.field_map.clone().map(v1::FieldMap::from).map(json),
+            Some(json(BTreeMap::from_iter(resets))),
+            Some(json(v2::Identity::from(self.identity.clone()))),
+        ]
     }
 }
 
-fn json_or_default<T: DeserializeOwned + Default>(text: Option<String>) -> serde_json::Result<T> {
-    text.map_or_else(|| Ok(T::default()), |text| serde_json::from_str(&text))
-}
+convert_fields!(v2::Statement, Statement, { properties, column_list, destination, cluster_id });
+convert_fields!(v2::Identity, Identity, { newest_rows, known_orphans, member_marks });
+convert_variants!(v2::Destination, Destination, { Table, Staging: (name), Unknown });

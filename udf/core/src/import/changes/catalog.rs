@@ -2,12 +2,13 @@
 
 use serde::Deserialize;
 
-use super::state::{State, TRANSACTIONS, scope};
+use super::read::Batch;
+use super::state::{State, TRANSACTIONS, TableState, scope};
 use super::{Replication, Run, out_of_order};
 use crate::cdc::options::Options;
-use crate::resume::ResumeFrom;
+use crate::resume::{Doubt, ResumeFrom};
 use crate::sql::{fill, quote};
-use crate::table::{ReadType, Table};
+use crate::table::{ReadType, Table, TableColumn, new_mark};
 use crate::types::Column;
 use crate::{Error, Result};
 
@@ -24,7 +25,8 @@ pub struct Existing {
 #[derive(Deserialize)]
 struct Entry {
     name: String,
-    columns: Vec<(String, String, bool)>,
+    comment: Option<String>,
+    columns: Vec<TableColumn>,
     primary_key: Option<Vec<String>>,
     referenced_by: Option<String>,
 }
@@ -51,7 +53,7 @@ impl Run {
         let entries: Vec<Entry> =
             serde_json::from_str(answer).map_err(|error| out_of_order().detail(error.to_string()))?;
         let existing = entries.into_iter().map(|entry| {
-            let table = self.into.beside(&entry.name, Some(entry.columns));
+            let table = self.into.beside(&entry.name).existing(entry.comment, entry.columns);
             let columns = table.filled(self.request.column_list.as_deref(), read_type);
             Existing {
                 table,
@@ -60,7 +62,14 @@ impl Run {
                 referenced_by: entry.referenced_by,
             }
         });
-        let (existing, state): (Vec<_>, _) = (existing.collect(), State::parse(self.stored.changes.as_deref())?);
+        let (existing, mut state): (Vec<_>, _) = (existing.collect(), State::parse(self.stored.changes.as_deref())?);
+        // A lone table may have been renamed.
+        if !self.owner.is_schema()
+            && let Some((_, table)) = state.tables.pop_first()
+        {
+            let name = self.owner.name.clone();
+            state.tables.insert(scope(&name), TableState { name, ..table });
+        }
         let is_ours = |table: &&Table| !self.request.into.is_schema() || state.tables.contains_key(&scope(&table.name));
         let query = format!("SELECT {}::VARCHAR", with_rows(existing.iter().map(|each| &each.table).filter(is_ours)));
         let replication = self.replication_mut()?;
@@ -73,35 +82,13 @@ impl Run {
         let with_rows: Vec<Option<String>> = serde_json::from_str(answer).map_err(|_| out_of_order())?;
         let with_rows: Vec<String> = with_rows.into_iter().flatten().collect();
         let settings = self.settings()?;
-        let (follows_checkpoint, is_reset) =
-            (settings.resume_from == ResumeFrom::Checkpoint, !self.stored.resets.is_empty());
-        let was_plain = self.stored.changes.is_none() && self.stored.had_rows;
+        let starts_again = self.judge_tables(&with_rows, settings.resume_from)?;
         let replication = self.replication.as_mut().ok_or_else(out_of_order)?;
-        let emptied =
-            replication.state.tables.iter().filter(|(name, table)| table.had_rows && !with_rows.contains(name));
-        let emptied: Vec<String> = emptied.map(|(name, _)| name.clone()).filter(|_| !follows_checkpoint).collect();
-
-        let starts_again = with_rows.is_empty() && !follows_checkpoint && (was_plain || !emptied.is_empty());
-        if starts_again {
-            replication.forget_positions(|_| true);
-            replication.state = State::default();
-            self.stored.checkpoints.clear();
-        } else if let (Some(name), false) = (emptied.first(), is_reset) {
-            let table = self.into.beside(&replication.state.tables[name].name, None).shown();
-            return Err(Error::new(format!("{table} was emptied or dropped since the last import, and other tables were not")).hint(
-                "To fill it again, run PRAGMA kafka_reset with TABLE_NAME = 'schema.*' and START_AT = 'earliest'. To go \
-                 on without its rows, run once with RESUME_FROM = 'checkpoint'.",
-            ));
-        } else if is_reset {
-            replication.forget_positions(|name| emptied.iter().any(|emptied| emptied == name));
-            replication.state.tables.retain(|name, _| !emptied.contains(name));
-        }
-
         let (format, mode) = (settings.properties.required("CDC_FORMAT")?, Options::new(&settings.properties)?.mode);
         let state = &replication.state;
         if !state.tables.is_empty() && (state.format != format || state.mode != mode) {
             return Err(Error::new(format!("{} was filled with another CDC_FORMAT or CDC_MODE", self.owner.shown()))
-                .hint("Use another table, or empty this one."));
+                .hint("Use another table. Or empty this one and run once with RESUME_FROM = 'table', which repeats every change."));
         }
         let generation = settings.properties.count("SOURCE_GENERATION").unwrap_or(0);
         if generation < state.generation {
@@ -122,8 +109,96 @@ impl Run {
         }
         Ok(fill(
             include_str!("../../sql/changes/held.sql"),
-            &[("kafka", &self.kafka_schema()), ("is_ours", &self.is_ours())],
+            &[("kafka", &self.kafka_schema()), ("is_filed", &self.filing.filed.condition())],
         ))
+    }
+
+    /// Forgets what was applied to tables that no longer hold it, and says whether that is all of them.
+    fn judge_tables(&mut self, with_rows: &[String], resume_from: ResumeFrom) -> Result<bool> {
+        let members = self.doubted_members(with_rows)?;
+        if self.owner.is_schema() && !members.is_empty() {
+            let is_reset = !self.stored.resets.is_empty();
+            let worst = [Doubt::Replaced, Doubt::Emptied]
+                .into_iter()
+                .find(|worst| members.iter().any(|(_, doubt)| doubt == worst));
+            let doubt = worst.unwrap_or(if with_rows.is_empty() { Doubt::New } else { Doubt::Emptied });
+            if !with_rows.is_empty() && resume_from == ResumeFrom::Auto && !is_reset {
+                let (name, doubt) = members.iter().find(|(_, own)| *own == doubt).unwrap_or(&members[0]);
+                return Err(self.member_in_doubt(name, *doubt));
+            }
+            self.cast_doubt(doubt);
+        }
+        let is_in_doubt = self.stored.checkpoints.iter().any(|at| at.doubt.is_some());
+        if !is_in_doubt || resume_from == ResumeFrom::Checkpoint {
+            return Ok(false);
+        }
+        let is_whole = !self.owner.is_schema() || with_rows.is_empty();
+        let is_lost = |name: &str| is_whole || members.iter().any(|(member, _)| scope(member) == name);
+        let replication = self.replication_mut()?;
+        replication.forget_positions(is_lost);
+        replication.state.tables.retain(|name, _| !is_lost(name));
+        if is_whole {
+            // The rows that a history still has keep their numbers.
+            let sequence = if with_rows.is_empty() { 0 } else { replication.state.sequence };
+            replication.state = State { sequence, ..State::default() };
+        }
+        Ok(is_whole)
+    }
+
+    /// The tables of a schema that are not as the last import left them.
+    fn doubted_members(&self, with_rows: &[String]) -> Result<Vec<(String, Doubt)>> {
+        let replication = self.replication()?;
+        let doubted = replication.state.tables.iter().filter(|_| self.owner.is_schema()).filter_map(|(name, state)| {
+            let table = replication.existing.iter().find(|existing| scope(&existing.table.name) == *name);
+            let mark = self.stored.identity.member_marks.get(name);
+            let is_same = table.is_some_and(|existing| mark.is_none_or(|mark| existing.table.carries(mark)));
+            let doubt = match (is_same, with_rows.contains(name)) {
+                (true, true) => None,
+                (false, true) => Some(Doubt::Replaced),
+                (true, false) => state.had_rows.then_some(Doubt::Emptied),
+                (false, false) => state.had_rows.then_some(Doubt::New),
+            };
+            Some((state.name.clone(), doubt?))
+        });
+        Ok(doubted.collect())
+    }
+
+    fn member_in_doubt(&self, name: &str, doubt: Doubt) -> Error {
+        let (what, first) = match doubt {
+            Doubt::Replaced => ("is not the table that the last import filled", "empty it and "),
+            Doubt::Emptied | Doubt::New => {
+                ("was emptied or dropped since the last import, and other tables were not", "")
+            }
+        };
+        Error::new(format!("{} {what}", self.into.beside(name).shown())).hint(format!(
+            "To fill it again, {first}run once with RESUME_FROM = 'table', or after a kafka_reset to 'earliest': it \
+             gets every change that the topics still have, and no other table gets one twice. To go on with the table \
+             as it is, run once with RESUME_FROM = 'checkpoint': that skips the changes that it lacks."
+        ))
+    }
+
+    /// Settles the mark of each table that exists once `batch` is applied.
+    pub(super) fn choose_marks(&mut self, batch: &Batch) -> Result<()> {
+        let replication = self.replication()?;
+        let existing = replication.existing.iter().map(|existing| existing.table.clone());
+        let is_changed = |table: &Table| batch.tables.iter().any(|changed| changed.target.table.is(table));
+        let known = existing.filter(|table| batch.state.tables.contains_key(&scope(&table.name)) || is_changed(table));
+        let made =
+            batch.tables.iter().map(|changed| &changed.target).filter(|target| !target.table.exists).map(|target| {
+                let mut table = target.table.clone();
+                table.define(&target.columns);
+                table
+            });
+        let with_mark = |table: Table| {
+            let of_member = || table.marks().next().map_or_else(new_mark, str::to_owned);
+            let mark = if self.owner.is_schema() { of_member() } else { self.mark() };
+            (table, mark)
+        };
+        let marked: Vec<_> = known.chain(made).map(with_mark).collect();
+        let members = marked.iter().filter(|_| self.owner.is_schema());
+        self.stored.identity.member_marks = members.map(|(table, mark)| (scope(&table.name), mark.clone())).collect();
+        self.replication_mut()?.marked = marked;
+        Ok(())
     }
 }
 

@@ -62,7 +62,8 @@ impl Changed {
 
 impl Run {
     pub(super) fn keys_query(&mut self) -> Result<String> {
-        let (kafka, is_ours, has_books) = (self.kafka_schema(), self.is_ours(), self.stored.changes.is_some());
+        let (kafka, has_books) = (self.kafka_schema(), self.stored.changes.is_some());
+        let (is_filed, scope) = (self.filing.filed.condition(), self.applied_scope());
         let replication = self.replication_mut()?;
         let (batch, sheets) = (replication.batch.as_mut().ok_or_else(out_of_order)?, &mut replication.sheets);
         let mut selects = vec!["SELECT '' AS line WHERE false".to_owned()];
@@ -99,7 +100,7 @@ impl Run {
             sheet.add("number", ColumnType::BIGINT, &Vec::from_iter(0..ids.len() as i64), |&number| {
                 Some(Scalar::Int(number))
             })?;
-            let values = [("ids", &*sheets.add(sheet)), ("kafka", &kafka), ("is_ours", &is_ours)];
+            let values = [("ids", &*sheets.add(sheet)), ("kafka", &kafka), ("is_filed", &is_filed), ("scope", &scope)];
             selects.push(fill(include_str!("../../sql/changes/known_ids.sql"), &values));
         }
         batch.asked = Asked(ids.into_iter().map(|(table, id)| (table, id.to_owned())).collect());

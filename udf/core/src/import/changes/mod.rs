@@ -34,7 +34,7 @@ use super::{Imports, Run, out_of_order, retry};
 use crate::record::OwnedRecord;
 use crate::run::{PartitionId, Spool};
 use crate::sql::quote;
-use crate::table::ReadType;
+use crate::table::{ReadType, Table};
 use crate::{Error, Result};
 
 /// What the statements of one import of changes have found out so far.
@@ -49,6 +49,8 @@ pub struct Replication {
     batch: Option<Batch>,
     sheets: Sheets,
     statements: Option<String>,
+    /// The tables that there will be, each with its mark.
+    pub marked: Vec<(Table, String)>,
     pub held: Arc<Spool>,
     report: Vec<TableLine>,
 }
@@ -90,24 +92,23 @@ impl Run {
     /// Once the bookkeeping has been read.
     pub(super) fn check_kind_of_stream(&self) -> Result<()> {
         let table = self.owner.shown();
-        if self.replication.is_some() && self.owner.sql_name() != self.into.sql_name() {
+        if self.replication.is_some() && !self.owner.is(&self.into) {
             return Err(Error::new("changes cannot go through a staging table").hint("Leave TABLE_NAME out."));
         }
-        if self.request.kind == Kind::Retry && self.stored.changes.is_some() {
+        if matches!(self.request.kind, Kind::Retry | Kind::PrepareRetry) && self.stored.changes.is_some() {
             return Err(Error::new(format!("the rejected changes of {table} cannot be retried"))
                 .detail("Later changes have been applied since, and order matters.")
-                .hint("Mend the cause, empty the table, and import the stream again."));
+                .hint("Mend the cause, empty the table, and import once with RESUME_FROM = 'table'. That applies every change \
+                 that the topic still has again, so a row whose changes have all expired is lost."));
         }
         Ok(())
     }
 
-    fn kafka_schema(&self) -> String {
-        quote::qualified(&[&self.database, "_kafka"])
-    }
-
-    /// The condition for this import's rows in a table of `_kafka`.
-    fn is_ours(&self) -> String {
-        let (schema, name) = (quote::literal(self.owner.bookkeeping_schema()), quote::literal(&self.owner.name));
-        format!("table_schema = {schema} AND table_name = {name}")
+    /// The scope of a row of `_kafka.applied`, in SQL. A lone table's may be under the name that it had before.
+    fn applied_scope(&self) -> String {
+        match self.owner.is_schema() {
+            true => "scope".to_owned(),
+            false => format!("if(scope = '', '', {})", quote::literal(&state::scope(&self.owner.name))),
+        }
     }
 }

@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use super::lookup::Asked;
 use super::state::{State, scope};
 use super::targets::{Planner, Target};
-use super::{Imports, Run, stream, topics};
+use super::{Run, stream, topics};
 use crate::cdc::change::{Change, Commit, Operation, Order};
 use crate::cdc::fold::{Fold, number_keys};
 use crate::cdc::formats::{Reader, Stream};
@@ -17,6 +17,7 @@ use crate::cdc::store::{RowRef, Store};
 use crate::cdc::survey::Survey;
 use crate::cdc::typed::{Entry, Findings, Layout, Origin, Typing, Typist};
 use crate::format::fault::{Fault, excerpt};
+use crate::import::RunHandle;
 use crate::import::scanning::{confirm, jobs, plain_work};
 use crate::plan::Plan;
 use crate::properties::{OnNewField, Settings};
@@ -86,7 +87,7 @@ impl Run {
         })
     }
 
-    pub(in crate::import) fn change_work(&mut self, imports: Arc<Imports>) -> Result<Work> {
+    pub(in crate::import) fn change_work(&mut self, handle: RunHandle) -> Result<Work> {
         let settings = self.settings()?;
         let mut planner = self.planner(&settings)?;
         // What is wrong with the table itself shows before anything is read.
@@ -98,13 +99,13 @@ impl Run {
         let stream = stream::open(&settings, Some(&*source))?;
         let mut work = plain_work(&settings, &source, &plan, true);
         (work.rejects, work.staging) = (Rejects::unlimited(), Some(self.spool.clone()));
-        let (id, spool) = (self.id.clone(), self.spool.clone());
+        let spool = self.spool.clone();
         let held = std::mem::take(&mut self.replication_mut()?.held_before);
         Ok(work.finishing(move |outcome: Outcome| {
             confirm(&*source, &plan, &outcome)?;
             let parts = parts(&plan, &outcome.tallies, held, &spool);
             let batch = Batch::read(planner, &stream, plan, outcome.tallies, parts)?;
-            imports.with_run(&id, |run| run.replication_mut().map(|replication| replication.batch = Some(batch)))
+            handle.with(|run| run.replication_mut().map(|replication| replication.batch = Some(batch)))
         }))
     }
 }

@@ -14,6 +14,7 @@ use crate::cdc::typed::Origin;
 use crate::format::fault::Fault;
 use crate::import::results::{Results, reached};
 use crate::import::scanning::rejects;
+use crate::resume::ResumeFrom;
 use crate::run::{Reason, Spool};
 use crate::scan::Rejects;
 use crate::table::Stored;
@@ -43,6 +44,7 @@ impl Run {
         batch.check_rejects(&settled)?;
         let (held, rejected) = batch.set_aside(&settled)?;
         let statements = self.statements(&mut batch, &settled)?;
+        self.choose_marks(&batch)?;
 
         let mut tallies = batch.tallies.clone();
         for origin in settled.rejected.keys() {
@@ -56,7 +58,10 @@ impl Run {
                 tally.rows += 1;
             }
         }
-        let (mut lines, checkpoints) = reached(&batch.plan, tallies, false);
+        let (mut lines, mut checkpoints) = reached(&batch.plan, tallies, false);
+        // The state is for all topics together, so a checkpoint in doubt either stands with it or has gone with it.
+        let follows_checkpoint = batch.settings.resume_from == ResumeFrom::Checkpoint;
+        checkpoints.retain_mut(|at| at.doubt.take().is_none() || follows_checkpoint);
         batch.advance_state(&settled, self.started.as_millisecond());
         let report = self.report(&batch, &settled, &mut lines);
         let stored =

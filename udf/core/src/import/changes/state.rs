@@ -2,14 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use serde::{Deserialize, Serialize};
-
 use crate::cdc::change::Position;
 use crate::cdc::fold::Counts;
 use crate::cdc::options::Mode;
+use crate::stored::{convert_fields, convert_variants, v1};
 use crate::{Error, Result};
 
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default)]
 pub struct State {
     pub format: String,
     pub mode: Mode,
@@ -31,7 +30,7 @@ pub struct State {
 }
 
 /// What the last import left waiting.
-#[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default)]
 pub struct Held {
     pub changes: usize,
     /// The time of the oldest, in microseconds.
@@ -39,7 +38,7 @@ pub struct Held {
     pub for_transactions: bool,
 }
 
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default)]
 pub struct TableState {
     pub name: String,
     /// The source table, and its database.
@@ -59,7 +58,7 @@ pub struct TableState {
 }
 
 /// The highest offset and time among the changes that had no position.
-#[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default)]
 pub struct Mark {
     pub offset: i64,
     pub time: Option<i64>,
@@ -67,7 +66,7 @@ pub struct Mark {
 
 /// A table in `_kafka` to which each import appends its keys' last positions. Since it is nearly in their order, a
 /// look-up skips all but its end, and changes that are all newer than `highest` need none.
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default)]
 pub struct Positions {
     pub table: String,
     pub highest: Position,
@@ -76,7 +75,7 @@ pub struct Positions {
     pub distinct_rows: u64,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone)]
 pub struct TopicState {
     pub partitions: usize,
     /// When it was last read to its end, or else first read.
@@ -88,15 +87,30 @@ pub struct TopicState {
 
 impl State {
     pub fn parse(json: Option<&str>) -> Result<Self> {
-        json.map_or_else(|| Ok(Self::default()), serde_json::from_str).map_err(|error| {
+        let stored = json.map(serde_json::from_str::<v1::Changes>).transpose();
+        stored.map(|stored| stored.map(Into::into).unwrap_or_default()).map_err(|error| {
             Error::new("the state of the change stream in _kafka.tables is damaged").detail(error.to_string())
         })
     }
 
     pub fn to_json(&self) -> String {
-        serde_json::to_string(self).expect("the state is plain data")
+        serde_json::to_string(&v1::Changes::from(self.clone())).expect("the state is plain data")
     }
 }
+
+convert_fields!(v1::Changes, State, {
+    format, mode, generation, tables: map, topics: map, lacks_order, sequence, bookmark, unreadable, has_gap, held
+});
+convert_fields!(v1::ChangedTable, TableState, {
+    name, source, key, is_incomplete, had_rows, rejected, positions: optional, truncated_at, marks: map, counts
+});
+convert_fields!(v1::ChangeTopic, TopicState, { partitions, read_at_ms, positions: map, has_partial_changes });
+convert_fields!(v1::Held, Held, { changes, since, for_transactions });
+convert_fields!(v1::Mark, Mark, { offset, time });
+convert_fields!(v1::Positions, Positions, { table, highest, rows, distinct_rows });
+convert_fields!(v1::Position, Position, { major, minor });
+convert_fields!(v1::Counts, Counts, { inserts, updates, deletes, duplicates, truncates });
+convert_variants!(v1::Mode, Mode, { Replica, History });
 
 pub fn scope(table: &str) -> String {
     table.to_ascii_lowercase()

@@ -22,9 +22,9 @@ use crate::types::{Column, ColumnType};
 
 impl Run {
     pub(super) fn statements(&mut self, batch: &mut Batch, settled: &Settled) -> Result<String> {
-        let (kafka, is_ours, now) = (self.kafka_schema(), self.is_ours(), self.started.as_millisecond());
+        let (kafka, is_ours, now) = (self.kafka_schema(), self.owner.key().condition(), self.started.as_millisecond());
         let (schema, name) = (quote::literal(self.owner.bookkeeping_schema()), quote::literal(&self.owner.name));
-        let mut sql = String::new();
+        let (mut sql, applied_scope) = (String::new(), self.applied_scope());
         if self.request.into.is_schema() && batch.settings.properties.flag("CREATE_TABLE") {
             sql += &format!(
                 "CREATE SCHEMA IF NOT EXISTS {};\n",
@@ -62,7 +62,8 @@ impl Run {
             ("schema", &schema),
             ("name", &name),
             ("ids", &ids),
-            ("forgotten", &list(&replication.forgotten_scopes)),
+            ("scope", &applied_scope),
+            ("forgotten", &quote::list(&replication.forgotten_scopes)),
             ("now", &now.to_string()),
             ("expired", &expired),
         ];
@@ -77,17 +78,17 @@ impl Run {
             .iter()
             .map(|table| &table.target.table)
             .chain(unchanged.filter(|table| asked[scopes.len()..].contains(&scope(&table.name))));
-        let sizes =
-            format!("json_array({}, {}, json_array({}))", list(&asked), with_rows(tables), writer.counted.join(", "));
+        let sizes = format!(
+            "json_array({}, {}, json_array({}))",
+            quote::list(&asked),
+            with_rows(tables),
+            writer.counted.join(", ")
+        );
         Ok(writer.sql
             + &format!(
                 "SET VARIABLE kafka_query = kafka_step('sizes', getvariable('kafka_run'), (SELECT {sizes}::VARCHAR));\n"
             ))
     }
-}
-
-fn list(texts: &[String]) -> String {
-    format!("[{}]", texts.iter().map(|text| quote::literal(text)).collect::<Vec<_>>().join(", "))
 }
 
 fn names(columns: &[Column]) -> String {

@@ -80,7 +80,7 @@ impl Planner {
     /// `None` for a table of which nothing is known but that it is empty.
     fn target(&self, name: &str, source: &str, seen: &SourceTable) -> Result<Option<(Target, Layout)>> {
         let existing = self.existing.iter().find(|existing| existing.table.name.eq_ignore_ascii_case(name));
-        let table = existing.map_or_else(|| self.into.beside(name, None), |existing| existing.table.clone());
+        let table = existing.map_or_else(|| self.into.beside(name), |existing| existing.table.clone());
         let mut state = TableState { name: table.name.clone(), ..self.state_of(name) };
         let is_history = self.options.mode == Mode::History;
         if existing.is_none() && !self.settings.properties.flag("CREATE_TABLE") {

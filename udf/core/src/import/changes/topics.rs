@@ -30,7 +30,7 @@ pub fn check(
             .detail("Its changes have no order but that of their partitions, and a key may now be in two of them.")
             .hint(
                 "Import the source again through a new topic. To accept the risk, run PRAGMA kafka_reset with the \
-                     present offsets as START_AT.",
+                     present offsets as START_AT: that skips and repeats nothing, but may apply changes out of order.",
             ));
         }
         let Some(retention) = missed_tombstones(topic, source, now_ms - last.read_at_ms)? else { continue };
@@ -41,8 +41,9 @@ pub fn check(
         );
         if settings.on_loss == OnLoss::Stop && !is_reset {
             return Err(Error::new(format!("records may have been lost in topic \"{name}\": {fact}")).hint(
-                "Empty the table to import it afresh, or run once with AUTO_OFFSET_RESET = 'earliest' to keep rows \
-                 that the source may have deleted.",
+                "To start afresh, empty the table and run once with RESUME_FROM = 'table': that repeats every change \
+                 that the topic has. To go on, run once with AUTO_OFFSET_RESET = 'earliest': that skips the lost \
+                 deletes, so their rows stay.",
             ));
         }
         state.has_gap = true;

@@ -45,9 +45,16 @@ pub const GROUPS: &[Group] = &[
             choice(
                 "RESUME_FROM",
                 &["auto", "table", "checkpoint"],
-                "Resume after the table's highest offsets, or at the checkpoint, whatever the other says.",
+                "Where a table and its checkpoint disagree: `table` resumes after the table's highest offsets, or fills \
+                 an emptied table again; `checkpoint` resumes at the checkpoint.",
             )
             .or("auto"),
+            text(
+                "ADD_SOURCE",
+                "Lets a source in beside those read before. The value is the new cluster's id or, in the same \
+                 cluster, the topic's name.",
+            ),
+            text("REPLACE_SOURCE", "Like `ADD_SOURCE`, for a source that takes the old one's place. It needs `START_AT`."),
             choice(
                 "AUTO_OFFSET_RESET",
                 &["none", "earliest", "latest"],

@@ -3,4 +3,4 @@ SELECT json_object(
     'timestamp', timestamp_ms, 'key', base64(key), 'value', base64(value),
     'headers', list_transform(headers, lambda header: [base64(header.name), base64(header.value)])
 )::VARCHAR AS record
-FROM ${kafka}.held WHERE ${is_ours}
+FROM ${kafka}.held WHERE ${is_filed}

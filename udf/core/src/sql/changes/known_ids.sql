@@ -1,1 +1,3 @@
-SELECT concat_ws(' ', 'id', 0, number) FROM ${ids} SEMI JOIN (FROM ${kafka}.applied WHERE ${is_ours}) USING (scope, id)
+SELECT concat_ws(' ', 'id', 0, number) FROM ${ids} SEMI JOIN (
+    SELECT ${scope} AS scope, id FROM ${kafka}.applied WHERE ${is_filed}
+) USING (scope, id)

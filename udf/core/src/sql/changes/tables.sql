@@ -1,9 +1,9 @@
 WITH constraints AS (FROM duckdb_constraints() WHERE lower(database_name) = lower(${database}) AND schema_name = ${schema}),
 tables AS (
     SELECT
-        table_name AS name,
-        list(json_array(column_name, data_type, is_nullable) ORDER BY column_index) FILTER (NOT is_generated) AS columns
-    FROM duckdb_tables() JOIN duckdb_columns() USING (database_name, schema_name, table_name)
+        table_name AS name, tables.comment,
+        list(json_array(column_name, data_type, is_nullable, columns.comment) ORDER BY column_index) FILTER (NOT is_generated) AS columns
+    FROM duckdb_tables() AS tables JOIN duckdb_columns() AS columns USING (database_name, schema_name, table_name)
     WHERE lower(database_name) = lower(${database}) AND schema_name = ${schema} AND ${name} IN (table_name, '*')
     GROUP BY ALL
 )
