@@ -131,7 +131,8 @@ def test_a_partition_read_in_pieces_gives_what_one_reader_does(world, client):
         for threads in [1, 3]:
             statement = world.import_into("t", FETCH_CLIENT=client, MAX_RECORDS_PER_RUN=cap, **EVERYTHING)
             digest = "SELECT count(*) AS n, max(kafka_offset) AS highest, sum(hash(t))::TEXT AS digest FROM t"
-            script = f"SET threads = {threads}; CREATE OR REPLACE TABLE t ({COLUMNS}); {statement}; {digest}"
+            script = f"SET threads = {threads}; CREATE TABLE t ({COLUMNS}); {statement}; {digest}"
+            world.database.unlink(missing_ok=True)
             found.append(world.program.run(script))
         assert found[0] == found[1]
         assert (found[1][-1]["n"], found[1][-1]["highest"]) == (len(committed[:cap]), committed[:cap][-1])

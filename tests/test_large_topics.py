@@ -47,7 +47,7 @@ def test_memory_is_bounded_after_decompression(world, partitions, megabytes_each
 
     idle = measure([*run, "SELECT 1"])
     for client in ["direct", "librdkafka"]:
-        statement = world.import_into("t", RECORD_VALUE_FORMAT="json", FETCH_CLIENT=client)
+        statement = world.import_into("t", RECORD_VALUE_FORMAT="json", FETCH_CLIENT=client, RESUME_FROM="table")
         importing = measure([*run, f"SET threads = 8; DELETE FROM t; {statement}"])
 
         assert_each_record_once(world.program, len(records))

@@ -83,3 +83,15 @@ def test_an_outage_asks_for_a_retry(world, events):
     world.program.run(events.script(STALL_TIMEOUT_MS=5000))
     events.topic.broker.freeze()
     assert verify(world)[0].returncode == 75
+
+
+def test_a_renamed_table_is_verified_against_its_own_checkpoint(world, events):
+    events.write(2)
+    world.program.run(events.script())
+    events.write(4)
+    world.program.run(events.script("t_new", SKIP_OFFSETS="0:1") + "DROP TABLE t; ALTER TABLE t_new RENAME TO t")
+
+    done = world.program.invoke("verify", world.database, "t", "--format=json")
+
+    found = [(row["records"], row["rejected"], row["missing"]) for row in parse_rows(done.stdout)]
+    assert (done.returncode, found) == (0, [(3, 1, 0), (3, 0, 0)]), done.stderr

@@ -162,7 +162,7 @@ impl Resume<'_> {
             notes.push(format!("partition {} no longer exists", checkpoint.partition));
         }
         if self.resume_from == ResumeFrom::Auto && seen.iter().any(|at| at.doubt == Some(Doubt::New)) {
-            notes.push(format!("{table} is a new table, so it starts at START_AT, not where the one before it ended"));
+            notes.push("this is a new table, so it starts at START_AT, not where the one before it ended".to_owned());
         }
         if self.reset.is_some() && !is_reset {
             notes.push("RESUME_FROM = 'table' set the kafka_reset aside".to_owned());
