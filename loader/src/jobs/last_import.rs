@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use kafka_import_core::properties::Properties;
 use kafka_import_core::sql::{self, quote};
 use kafka_import_core::statement::TableName;
-use kafka_import_core::table::Key;
+use kafka_import_core::table::{FiledCheckpoint, Key};
 use kafka_import_core::{Error, Result};
 use serde::{Deserialize, Serialize};
 
@@ -13,10 +13,6 @@ use crate::duckdb::{self, Connection, ErrorKind};
 
 const BROKER_PREFIXES: [&str; 9] =
     ["BOOTSTRAP_", "CONNECTION_", "CLIENT_", "SECURITY_", "SSL_", "SASL_", "AWS_", "STALL_", "POLL_"];
-
-/// For a row of `checkpoints` beside its entry: whether it says how far the last import's cluster has been read.
-pub const IS_POSITION: &str = "next_offset IS NOT NULL AND doubt IS NULL \
-    AND coalesce(cluster_id = (statement::JSON ->> 'cluster_id'), true)";
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct LastImport {
@@ -32,18 +28,84 @@ pub struct LastImport {
     pub positions: Vec<(String, i32, i64)>,
 }
 
+/// The answer to `last_import.sql`.
+#[derive(Deserialize)]
+struct Books {
+    entries: Option<Vec<Entry>>,
+    checkpoints: Option<Vec<FiledCheckpoint>>,
+    /// Each with its comment.
+    tables: Vec<(Key, Option<String>)>,
+}
+
+#[derive(Deserialize)]
+struct Entry {
+    #[serde(flatten)]
+    key: Key,
+    last_run: String,
+    statement: Option<String>,
+    mark: Option<String>,
+}
+
+#[derive(Default, Deserialize)]
+struct Statement {
+    properties: BTreeMap<String, String>,
+    cluster_id: Option<String>,
+}
+
+impl Entry {
+    fn carrier<'a>(&self, comments: &'a [(Key, Option<String>)]) -> Option<&'a Key> {
+        let mark = self.mark.as_ref()?;
+        let carriers = comments.iter().filter(|(_, comment)| comment.as_ref().is_some_and(|text| text.contains(mark)));
+        carriers.map(|(table, _)| table).max_by_key(|table| **table == self.key)
+    }
+
+    fn last_import(&self, table: &Key, checkpoints: &[FiledCheckpoint]) -> Result<LastImport> {
+        let statement = self.statement.as_deref().map(serde_json::from_str).transpose().map_err(damaged)?;
+        let Statement { properties, cluster_id } = statement.unwrap_or_default();
+        let own = checkpoints.iter().filter(|filed| filed.key == self.key && filed.checkpoint.doubt.is_none());
+        let own = own.map(|filed| &filed.checkpoint.place);
+        let own = own.filter(|at| cluster_id.is_none() || at.cluster_id.is_none() || at.cluster_id == cluster_id);
+        let mut positions: Vec<_> =
+            own.filter_map(|at| Some((at.topic.clone(), at.partition, at.next_offset?))).collect();
+        positions.sort();
+        let Key { table_schema: schema, table_name: name } = table.clone();
+        Ok(LastImport { schema, name, filed: self.key.clone(), run: self.last_run.clone(), properties, positions })
+    }
+}
+
 impl LastImport {
     /// Of each table in an attached database.
     pub fn all(connection: &Connection, database: &str) -> Result<Vec<Self>> {
         if !has_bookkeeping(connection, database, "tables")? {
             return Ok(Vec::new());
         }
-        let values = [
-            ("kafka", &*quote::qualified(&[database, "_kafka"])),
-            ("database", &*quote::literal(database)),
-            ("is_position", IS_POSITION),
-        ];
-        json_rows(connection, &sql::fill(include_str!("last_import.sql"), &values))
+        let (kafka, database) = (quote::qualified(&[database, "_kafka"]), quote::literal(database));
+        let query = sql::fill(include_str!("last_import.sql"), &[("kafka", &kafka), ("database", &database)]);
+        let Some(Books { entries, checkpoints, mut tables }) = json_rows(connection, &query)?.pop() else {
+            return Ok(Vec::new());
+        };
+        let (mut entries, checkpoints) = (entries.unwrap_or_default(), checkpoints.unwrap_or_default());
+        if entries.iter().any(|entry| entry.mark.is_some() && entry.carrier(&tables).is_none()) {
+            let of_columns = format!(
+                "SELECT json_array([schema_name, table_name], comment)::VARCHAR FROM duckdb_columns() \
+                 WHERE database_name = {database} AND comment IS NOT NULL AND NOT internal"
+            );
+            tables.extend(json_rows(connection, &of_columns)?);
+        }
+        // A renamed table's entry stays under the old name until its next import, and wins over one under the new.
+        entries.sort_by_cached_key(|entry| entry.carrier(&tables).is_some());
+        let mut imports = BTreeMap::new();
+        for entry in &entries {
+            // Bookkeeping outlasts a dropped table.
+            let is_there = |(table, _): &(Key, _)| {
+                table.table_schema == entry.key.table_schema
+                    && [&*table.table_name, "*"].contains(&&*entry.key.table_name)
+            };
+            if let Some(table) = entry.carrier(&tables).or(tables.iter().any(is_there).then_some(&entry.key)) {
+                imports.insert(table, entry.last_import(table, &checkpoints)?);
+            }
+        }
+        Ok(imports.into_values().collect())
     }
 
     pub fn table_name(&self) -> TableName {
@@ -73,9 +135,12 @@ pub fn has_bookkeeping(connection: &Connection, database: &str, table: &str) -> 
 
 /// Runs a query of the bookkeeping whose rows are JSON.
 pub fn json_rows<T: serde::de::DeserializeOwned>(connection: &Connection, sql: &str) -> Result<Vec<T>> {
-    let damaged = |error: serde_json::Error| Error::new("schema _kafka is damaged").detail(error.to_string());
     let rows = connection.first_column(sql).map_err(query_error)?;
     rows.iter().map(|row| serde_json::from_str(row).map_err(damaged)).collect()
+}
+
+fn damaged(error: serde_json::Error) -> Error {
+    Error::new("schema _kafka is damaged").detail(error.to_string())
 }
 
 /// For SQL that the user did not write.

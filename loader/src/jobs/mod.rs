@@ -16,7 +16,6 @@ use clap::Subcommand;
 pub use export_status::ExportStatus;
 use kafka_import_core::statement::Statement;
 use kafka_import_core::{Error, Result};
-pub use last_import::IS_POSITION;
 pub use status::record::record_run;
 
 use crate::duckdb::{Connection, Row};

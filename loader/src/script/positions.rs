@@ -8,7 +8,9 @@ use kafka_import_core::sql::{self, quote};
 use kafka_import_core::statement::Import;
 
 use crate::duckdb::{self, Connection};
-use crate::jobs::IS_POSITION;
+
+/// For a checkpoint beside its entry: whether it says how far the last import's cluster has been read.
+const IS_POSITION: &str = "doubt IS NULL AND coalesce(cluster_id = (statement::JSON ->> 'cluster_id'), true)";
 
 /// An offset for each topic and partition.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]

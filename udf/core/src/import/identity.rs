@@ -24,7 +24,7 @@ struct Answer {
 impl Run {
     pub(super) fn take_entry(&mut self, answer: &str) -> Result<()> {
         let books = Books::parse(answer, &self.owner)?;
-        self.filing = Filing::new(&self.owner, &books.headings, &self.catalog, &self.database);
+        self.filing = Filing::new(&self.owner, books.headings(), &self.catalog, &self.database);
         self.stored = books.into_stored(&self.filing.filed)?;
         if self.filing.tie == Tie::Predecessor {
             self.stored.resets.clear();

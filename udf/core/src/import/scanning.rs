@@ -15,19 +15,17 @@ use crate::source::{self, EpochPosition, Source};
 use crate::types::Column;
 use crate::{Error, Result};
 
-/// `kafka_import(RUN = ...)`.
+/// `kafka_run_scan`.
 pub struct TableScan {
     run: RunHandle,
     pub columns: Vec<Column>,
 }
 
 impl TableScan {
-    /// `None` for a run that only says where a table would resume.
-    pub fn bind(imports: &Arc<Imports>, id: &str) -> Result<Option<Self>> {
+    pub fn bind(imports: &Arc<Imports>, id: &str) -> Result<Self> {
         imports.with_run(id, |run| {
             let handle = RunHandle { imports: Arc::downgrade(imports), id: id.to_owned() };
-            let scan = Self { run: handle, columns: run.columns.clone() };
-            Ok((run.request.kind != Kind::Preview).then_some(scan))
+            Ok(Self { run: handle, columns: run.columns.clone() })
         })
     }
 

@@ -49,8 +49,7 @@ impl Imports {
         let phase = self.0.get(id)?;
         let mut phase = lock(&phase);
         let Phase::Asked(request) = &*phase else { return Err(out_of_order()) };
-        let catalog: Catalog =
-            serde_json::from_str(catalog).map_err(|error| out_of_order().detail(error.to_string()))?;
+        let catalog = Catalog::parse(catalog).map_err(|error| out_of_order().detail(error.to_string()))?;
         let run = Run::new(id, request.clone(), catalog, read_type)?;
         let query = run.stored_query();
         *phase = Phase::Running(Box::new(run));
@@ -120,7 +119,7 @@ impl Run {
 
     fn stored_query(&self) -> String {
         match self.catalog.has_bookkeeping(&self.database, "tables") {
-            true => Books::query(&self.kafka_schema(), &self.owner),
+            true => Books::query(&self.kafka_schema(), &self.owner, self.catalog.has_mark_column(&self.database)),
             false => NOTHING_STORED.to_owned(),
         }
     }

@@ -1,15 +1,10 @@
--- Version 1 lacks the last two columns.
-WITH entries AS (FROM ${kafka}.tables UNION ALL BY NAME SELECT NULL::VARCHAR AS mark, NULL::BIGINT AS row_count WHERE false),
-near AS (
-    FROM entries
-    WHERE lower(table_schema) = lower(${schema}) AND lower(table_name) = lower(${name}) OR list_contains(${marks}, mark)
-)
 SELECT json_object(
     'format_version', max(format_version),
-    'headings', coalesce(list(struct_pack(table_schema, table_name, format_version, last_run, mark, row_count)), []),
-    'rows', (SELECT coalesce(list(near), []) FROM near),
+    'headings', list(struct_pack(table_schema, table_name, format_version, last_run, ${added_columns})),
+    'rows', list(entry) FILTER (${is_near}),
     'checkpoints', (
-        SELECT coalesce(list(entry), []) FROM ${kafka}.checkpoints AS entry SEMI JOIN near USING (table_schema, table_name)
+        SELECT list(entry) FROM ${kafka}.checkpoints AS entry
+        WHERE table_name IN (SELECT table_name FROM ${kafka}.tables WHERE ${is_near})
     )
 )::VARCHAR
-FROM entries
+FROM ${kafka}.tables AS entry

@@ -11,7 +11,7 @@ use crate::stored::v2;
 use crate::{Error, Result};
 
 /// The name that an entry is filed under.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
 pub struct Key {
     pub table_schema: String,
     pub table_name: String,
@@ -21,6 +21,10 @@ impl Key {
     pub fn matches(&self, other: &Self) -> bool {
         self.table_schema.eq_ignore_ascii_case(&other.table_schema)
             && self.table_name.eq_ignore_ascii_case(&other.table_name)
+    }
+
+    pub fn parts(&self) -> [&str; 2] {
+        [&self.table_schema, &self.table_name]
     }
 
     /// For messages.
@@ -56,22 +60,24 @@ pub struct FiledCheckpoint {
 }
 
 /// The answer to `stored.sql`.
-#[derive(Default, Deserialize)]
-#[serde(default)]
+#[derive(Deserialize)]
 pub struct Books {
-    pub headings: Vec<Heading>,
-    rows: Vec<Value>,
-    checkpoints: Vec<FiledCheckpoint>,
+    headings: Option<Vec<Heading>>,
+    rows: Option<Vec<Value>>,
+    checkpoints: Option<Vec<FiledCheckpoint>>,
 }
 
 impl Books {
-    /// `kafka` is the schema's name in SQL.
-    pub fn query(kafka: &str, table: &Table) -> String {
-        let (schema, name) = (quote::literal(table.bookkeeping_schema()), quote::literal(&table.name));
-        let marks = quote::list(table.marks());
+    /// `kafka` is the schema's name in SQL. Its tables lack some columns until the first import of version 2.
+    pub fn query(kafka: &str, table: &Table, has_mark_column: bool) -> String {
+        let mut is_near = format!("lower(table_name) = lower({})", quote::literal(&table.name));
+        if has_mark_column {
+            is_near.extend(table.marks().map(|mark| format!(" OR mark = {}", quote::literal(mark))));
+        }
+        let added_columns = if has_mark_column { "mark, row_count" } else { "mark := NULL" };
         fill(
             include_str!("../sql/stored.sql"),
-            &[("kafka", kafka), ("schema", &schema), ("name", &name), ("marks", &marks)],
+            &[("kafka", kafka), ("is_near", &is_near), ("added_columns", added_columns)],
         )
     }
 
@@ -87,11 +93,15 @@ impl Books {
         serde_json::from_value(answer).map_err(damaged(&table.key()))
     }
 
+    pub fn headings(&self) -> &[Heading] {
+        self.headings.as_deref().unwrap_or_default()
+    }
+
     /// Empty where nothing is filed under `key`.
     pub fn into_stored(self, key: &Key) -> Result<Stored> {
-        let row = self.rows.into_iter().find(|row| Key::deserialize(row).is_ok_and(|filed| filed == *key));
+        let row = self.rows.into_iter().flatten().find(|row| Key::deserialize(row).is_ok_and(|filed| filed == *key));
         let row = row.map(v2::Table::read).transpose().map_err(damaged(key))?.unwrap_or_default();
-        let checkpoints = self.checkpoints.into_iter().filter(|filed| filed.key == *key);
+        let checkpoints = self.checkpoints.into_iter().flatten().filter(|filed| filed.key == *key);
         Ok(Stored::new(row, checkpoints.map(|filed| Checkpoint::from(filed.checkpoint)).collect()))
     }
 }

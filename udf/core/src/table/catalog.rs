@@ -12,8 +12,8 @@ use crate::{Error, Result};
 pub const BOOKS_COMMENT: &str =
     "Bookkeeping of kafka-import. While this comment stands, tables are known by their marks.";
 
-/// The answer to the first query of `begin.sql`.
-#[derive(Debug, Deserialize)]
+/// The tables and schemas of all attached databases.
+#[derive(Debug)]
 pub struct Catalog {
     current_database: String,
     current_schema: String,
@@ -25,18 +25,39 @@ pub struct Catalog {
     tables: Vec<Entry>,
 }
 
+/// The answer to the first query of `begin.sql`.
+#[derive(Deserialize)]
+struct Answer {
+    current_database: String,
+    current_schema: String,
+    search_path: Vec<String>,
+    schemas: Vec<(String, String)>,
+    triggers: Option<Vec<(String, String, String)>>,
+    tables: Option<Vec<Entry>>,
+    columns: Option<Vec<ListedColumn>>,
+}
+
 #[derive(Debug, Deserialize)]
 struct Entry {
     database: String,
     schema: String,
     name: String,
-    temporary: bool,
     oid: u64,
+    temporary: bool,
     in_search_path: bool,
-    takes_nulls: bool,
+    checks: u64,
     comment: Option<String>,
     /// All of them for a table with a wanted name, else only those with a mark.
-    columns: Option<Vec<TableColumn>>,
+    #[serde(skip)]
+    columns: Vec<ListedColumn>,
+}
+
+#[derive(Debug, Deserialize)]
+struct ListedColumn {
+    table_oid: u64,
+    index: usize,
+    default: Option<String>,
+    column: TableColumn,
 }
 
 impl Entry {
@@ -49,7 +70,7 @@ impl Entry {
             exists: true,
             takes_placeholder: false,
             comment: self.comment.clone(),
-            columns: self.columns.clone().unwrap_or_default(),
+            columns: self.columns.iter().map(|listed| listed.column.clone()).collect(),
         }
     }
 }
@@ -59,6 +80,23 @@ fn same(one: &str, other: &str) -> bool {
 }
 
 impl Catalog {
+    pub fn parse(answer: &str) -> serde_json::Result<Self> {
+        let Answer { current_database, current_schema, search_path, schemas, triggers, tables, columns } =
+            serde_json::from_str(answer)?;
+        let mut columns_of = HashMap::<_, Vec<_>>::new();
+        columns.into_iter().flatten().for_each(|listed| columns_of.entry(listed.table_oid).or_default().push(listed));
+        let mut tables = tables.unwrap_or_default();
+        for table in &mut tables {
+            table.columns = columns_of.remove(&table.oid).unwrap_or_default();
+            table.columns.sort_by_key(|listed| listed.index);
+        }
+        tables.sort_by_cached_key(|table| {
+            let place = search_path.iter().position(|schema| same(schema, &table.schema));
+            (!table.temporary, place.unwrap_or(usize::MAX), table.database != current_database)
+        });
+        Ok(Self { current_database, current_schema, schemas, triggers: triggers.unwrap_or_default(), tables })
+    }
+
     /// The database whose `_kafka` schema keeps the books of the table called `name`.
     pub fn bookkeeping_database<'a>(&'a self, name: &'a TableName) -> &'a str {
         name.database().unwrap_or(&self.current_database)
@@ -73,6 +111,12 @@ impl Catalog {
     /// Whether schema `_kafka` has the table `name`.
     pub fn has_bookkeeping(&self, database: &str, name: &str) -> bool {
         self.bookkeeping(database, name).is_some()
+    }
+
+    /// Whether `_kafka.tables` has the columns that version 1 lacks. The query for the catalog lists `mark` alone.
+    pub fn has_mark_column(&self, database: &str) -> bool {
+        self.bookkeeping(database, "tables")
+            .is_some_and(|table| table.columns.iter().any(|listed| listed.column.name == "mark"))
     }
 
     pub fn has_marked_bookkeeping(&self, database: &str) -> bool {
@@ -126,7 +170,9 @@ impl Catalog {
         }?;
         let table = entry.table();
         let has_triggers = self.triggers.contains(&(table.database.clone(), table.schema.clone(), table.name.clone()));
-        Some(Table { takes_placeholder: entry.takes_nulls && !has_triggers && table.has_row_ids(), ..table })
+        let takes_nulls =
+            entry.checks == 0 && entry.columns.iter().all(|listed| listed.column.nullable && listed.default.is_none());
+        Some(Table { takes_placeholder: takes_nulls && !has_triggers && table.has_row_ids(), ..table })
     }
 
     pub fn missing(&self, name: &TableName) -> Error {

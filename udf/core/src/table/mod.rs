@@ -8,7 +8,7 @@ mod marks;
 mod probe;
 mod stored;
 
-pub use books::{Books, Key};
+pub use books::{Books, FiledCheckpoint, Key};
 pub use catalog::{BOOKS_COMMENT, Catalog};
 pub use evidence::{Evidence, Fingerprint};
 pub use filing::{Filing, Tie};

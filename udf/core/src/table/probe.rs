@@ -149,7 +149,9 @@ impl Probe {
         let counted = self.tables.iter().filter(|table| self.counts(table));
         let mut selects: Vec<_> =
             counted.flat_map(|table| looks.iter().map(|condition| look(table, condition))).collect();
-        selects.push("SELECT '' AS topic, 0 AS part, 0 AS highest WHERE false".to_owned());
+        if selects.is_empty() {
+            selects.push("SELECT '' AS topic, 0 AS part, 0 AS highest WHERE false".to_owned());
+        }
         let has_rows = self.tables.iter().map(|table| format!("EXISTS (FROM {} LIMIT 1)", table.sql_name()));
         let has_rows = format!("json_array({})", has_rows.collect::<Vec<_>>().join(", "));
         sql::fill(
