@@ -143,7 +143,7 @@ class Cluster:
                 reorder_replicas(self.brokers[self.healthy()[0]].address, topic, number, leader_last)
             wanted = [TopicPartition(topic, number) for number in partitions]
             errors = admin.elect_leaders(ElectionType.PREFERRED, wanted).result(3)
-            return None in errors.values()
+            return any(error is None for error in errors.values())
         return False
 
     def _bring_back(self, node: int, seconds: float) -> None:
