@@ -1,4 +1,4 @@
-//! `kafka_import` and `kafka_run_scan`: each of DuckDB's threads takes the batches of one lane of a scan.
+//! `kafka_import`: each of DuckDB's threads takes the batches of one lane of a scan.
 
 use std::sync::{Arc, Mutex};
 
@@ -6,7 +6,6 @@ use duckdb_neo::bind_arguments::BindArgument;
 use duckdb_neo::connection::Context;
 use duckdb_neo::data_chunk::DataChunkRef;
 use duckdb_neo::extension::Extension;
-use duckdb_neo::signature::FunctionParameter;
 use duckdb_neo::table_function::{
     BindFunctionHandle, ExecColumnInfo, InitColumnData, OrderPreservation, PushdownData, TableFilterPushdownCallbacks,
     TableFunctionBuilder, TableFunctionCallbacks,
@@ -26,29 +25,22 @@ use crate::{arrow, filters, types};
 /// The last column of a scan into a table: true in a row that only lets DuckDB look for an interrupt.
 const WAITING: &str = "_kafka_waiting";
 
-struct KafkaImport {
-    imports: Arc<Imports>,
-    /// Whether it is `kafka_run_scan`, which has no properties and so is quicker to bind.
-    is_of_run: bool,
-}
+struct KafkaImport(Arc<Imports>);
 
 pub fn register(extension: &Extension, imports: &Arc<Imports>) -> duckdb_neo::Result<()> {
     let signature = documented(
         "A topic's records as typed rows, with their partition and offset. It stores nothing.",
         "FROM kafka_import(BOOTSTRAP_SERVERS = 'localhost:9092', TOPIC_NAME = 'sales', RECORD_VALUE_FORMAT = 'json')",
     );
-    let signature = with_properties(signature).param(optional("SPARK_TASK")).param(optional("RUN"));
-    let of_run =
-        documented("For the SQL that kafka_consumer generates.", "").param(FunctionParameter::new::<String>("run"));
-    [("kafka_import", signature, false), ("kafka_run_scan", of_run, true)].into_iter().try_for_each(
-        |(name, signature, is_of_run)| {
-            TableFunctionBuilder::new(name, signature, KafkaImport { imports: imports.clone(), is_of_run })
-                .with_projection_pushdown(true)
-                .with_filter_pushdown()
-                .with_progress()
-                .register(extension)
-        },
+    TableFunctionBuilder::new(
+        "kafka_import",
+        with_properties(signature).param(optional("SPARK_TASK")).param(optional("RUN")),
+        KafkaImport(imports.clone()),
     )
+    .with_projection_pushdown(true)
+    .with_filter_pushdown()
+    .with_progress()
+    .register(extension)
 }
 
 enum Bound {
@@ -82,15 +74,15 @@ impl TableFunctionCallbacks for KafkaImport {
         result: BindFunctionHandle<'_>,
     ) -> duckdb_neo::Result<Bound> {
         guarded_access(context, || {
-            let from_end =
-                |place: usize| arguments.iter().rev().nth(place).and_then(|argument| argument.value.as_ref());
-            let run = text(context, from_end(0))?;
-            let bound = match text(context, from_end(1))? {
-                _ if self.is_of_run => Bound::Table(TableScan::bind(&self.imports, &run.unwrap_or_default())?),
-                Some(task) => Bound::Spark(Arc::new(SparkTask::parse(&task)?)),
-                None => {
+            let [.., task, run] = &arguments[..] else { unreachable!("the signature ends in these two") };
+            let (task, run) = (text(context, task.value.as_ref())?, text(context, run.value.as_ref())?);
+            let table = run.as_ref().map(|run| TableScan::bind(&self.0, run)).transpose()?.flatten();
+            let bound = match (table, task) {
+                (Some(scan), _) => Bound::Table(scan),
+                (None, Some(task)) => Bound::Spark(Arc::new(SparkTask::parse(&task)?)),
+                (None, None) => {
                     let (properties, resumed) =
-                        (arguments::properties(context, &arguments)?, run.as_deref().map(|run| (&*self.imports, run)));
+                        (arguments::properties(context, &arguments)?, run.as_deref().map(|run| (&*self.0, run)));
                     Bound::Bare(
                         Arc::new(BareScan::bind(&properties, resumed, &|text| types::read(context, text))?),
                         Mutex::default(),

@@ -15,17 +15,19 @@ use crate::source::{self, EpochPosition, Source};
 use crate::types::Column;
 use crate::{Error, Result};
 
-/// `kafka_run_scan`.
+/// `kafka_import(RUN = ...)`.
 pub struct TableScan {
     run: RunHandle,
     pub columns: Vec<Column>,
 }
 
 impl TableScan {
-    pub fn bind(imports: &Arc<Imports>, id: &str) -> Result<Self> {
+    /// `None` for a run that only says where a table would resume.
+    pub fn bind(imports: &Arc<Imports>, id: &str) -> Result<Option<Self>> {
         imports.with_run(id, |run| {
             let handle = RunHandle { imports: Arc::downgrade(imports), id: id.to_owned() };
-            Ok(Self { run: handle, columns: run.columns.clone() })
+            let scan = Self { run: handle, columns: run.columns.clone() };
+            Ok((run.request.kind != Kind::Preview).then_some(scan))
         })
     }
 

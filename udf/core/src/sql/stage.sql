@@ -1,1 +1,1 @@
-SET VARIABLE kafka_query = (SELECT count(*) FROM kafka_run_scan(getvariable('kafka_run')));
+SET VARIABLE kafka_query = (SELECT count(*) FROM kafka_import(RUN = getvariable('kafka_run')));
