@@ -8,6 +8,7 @@ SLOW_VENV_BIN = "$$KAFKA_IMPORT_CACHE/slow-venv/bin"
 
 # What each goal needs, so that one check can name all that is missing before any work starts.
 needs.folder = rust npm
+needs.quick = rust npm
 needs.dist = rust npm
 needs.demo = rust npm
 needs.test = rust npm python kafka
@@ -23,29 +24,38 @@ needs.debian = containers
 needs.kafka-libs = kafka
 needs.srfake = go
 
-.PHONY: folder dist demo test test-all chaos bench bench-steady lint
+.PHONY: folder quick dist demo test test-all chaos bench bench-steady lint
 .PHONY: prerequisites rust-tests target-dir venv slow-venv debian kafka-libs spark-libs srfake
+
+# Builds with one of Cargo's profiles, and lays out the result.
+define build
+@scripts/fetch-duckdb.sh
+cargo build --profile $(1) --locked
+@scripts/assemble-dist.sh $(1)
+@scripts/add-extras.sh
+endef
 
 # All of `dist` but the tarball.
 folder: target-dir
-	@scripts/fetch-duckdb.sh
-	cargo build --release --locked
-	@scripts/assemble-dist.sh
-	@scripts/add-extras.sh
+	$(call build,dist)
+
+# The same, sooner: without link-time optimisation.
+quick: target-dir
+	$(call build,release)
 
 dist: folder
 	@scripts/make-tarball.sh
 
-demo: folder
+demo: quick
 	@"$$KAFKA_IMPORT_DIST/bin/kafka-import" demo
 
-test: rust-tests venv kafka-libs
+test: quick rust-tests venv kafka-libs
 	$(VENV_BIN)/pytest -m "not slow"
 
 test-all: dist rust-tests slow-venv debian spark-libs kafka-libs srfake
 	$(SLOW_VENV_BIN)/pytest
 
-chaos: folder venv kafka-libs
+chaos: quick venv kafka-libs
 	$(VENV_BIN)/python -m tests.chaos
 
 bench: folder slow-venv kafka-libs spark-libs
@@ -56,7 +66,7 @@ bench-steady: folder venv kafka-libs
 
 lint: target-dir venv
 	cargo fmt --all --check
-	cargo clippy --release --locked --all-targets -- -D warnings
+	cargo clippy --release --locked --workspace --all-targets -- -D warnings
 	$(VENV_BIN)/ruff check .
 	$(VENV_BIN)/ruff format --check .
 	$(VENV_BIN)/mypy
@@ -64,7 +74,7 @@ lint: target-dir venv
 prerequisites:
 	@scripts/check-prerequisites.sh $(sort $(foreach goal,$(or $(MAKECMDGOALS),dist),$(needs.$(goal))))
 
-rust-tests: folder
+rust-tests: target-dir
 	cargo test --release --locked
 
 target-dir: prerequisites

@@ -6,7 +6,9 @@ FROM ${BUILDER} AS compiler
 RUN apt-get update && apt-get install -y --no-install-recommends npm && rm -rf /var/lib/apt/lists/*
 WORKDIR /src
 COPY Cargo.toml Cargo.lock LICENSE Makefile ./
+COPY .cargo .cargo
 COPY scripts scripts
+COPY fuzz fuzz
 COPY udf udf
 COPY loader loader
 RUN --mount=type=cache,target=/root/.cache/kafka-import make folder DIST=/dist
@@ -38,7 +40,7 @@ COPY scripts scripts
 COPY tests tests
 RUN scripts/make-venv.sh venv tests/requirements.txt && scripts/fetch-kafka.sh && rm -rf /root/.m2 /root/.cache
 USER 10001
-ENTRYPOINT ["/opt/test-tools/venv/bin/pytest", "-p", "no:cacheprovider", "tests/test_scenarios.py"]
+ENTRYPOINT ["/opt/test-tools/venv/bin/pytest", "-p", "no:cacheprovider", "tests/scenarios/test_scenarios.py"]
 
 FROM installed AS host
 USER 10001

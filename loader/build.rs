@@ -1,4 +1,4 @@
-//! Sends the Kerberos library's reads of the environment to the engine; see its `security::kerberos::environment`.
+//! Sends the Kerberos library's reads of the environment to `udf/kafka`; see its `security::kerberos::environment`.
 //! Also tells the program which DuckDB it is for.
 
 fn main() {

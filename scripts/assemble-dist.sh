@@ -1,9 +1,9 @@
 #!/usr/bin/env bash
-# Lays out the program, the extension and DuckDB in a folder that works wherever it is copied.
+# assemble-dist.sh PROFILE: lays out the program, the extension and DuckDB in a folder that works wherever it is copied.
 source scripts/common.sh
 source scripts/duckdb-version.sh
 
-built=$CARGO_TARGET_DIR/release
+built=$CARGO_TARGET_DIR/${1:?name the profile that was built}
 dist=$KAFKA_IMPORT_DIST
 version=$(project_version)
 

@@ -6,6 +6,8 @@ source scripts/common.sh
 checkout=$(pwd -P)
 mkdir -p -- "$CARGO_TARGET_DIR"
 if [[ -f $CARGO_TARGET_DIR/.made-from ]] && ! is_made_from "$CARGO_TARGET_DIR" "$checkout"; then
-    cargo clean --release --quiet -p kafka-import -p kafka-import-core -p kafka-import-duckdb
+    for profile in release dist fuzz; do
+        cargo clean --profile "$profile" --quiet --workspace
+    done
 fi
 stamp_made_from "$CARGO_TARGET_DIR" "$checkout"

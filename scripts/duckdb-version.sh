@@ -18,7 +18,7 @@ case "$(uname -s) $(uname -m)" in
         duckdb_checksum=57ea0e59563caaaeede5487e8fc1dffa2c1be292f1d86b3102ca35a0604feee6dfdfc40dd451a83dc949f01c99a1bf9970b7520e0c254bb4146cc07da670a2d8
         ;;
     *)
-        echo "kafka-import builds on Linux, for x86_64 or aarch64. This is $(uname -s) $(uname -m)." >&2
+        echo "kafka-import has no DuckDB library for this platform, and is tested only on Linux x86_64. This is $(uname -s) $(uname -m)." >&2
         exit 1
         ;;
 esac

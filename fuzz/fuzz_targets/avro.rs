@@ -2,12 +2,12 @@
 
 #![no_main]
 
-#[path = "../../udf/core/tests/decoders/avro_samples.rs"]
+#[path = "../../udf/codec/tests/decoders/avro_samples.rs"]
 mod avro_samples;
 #[allow(dead_code)]
-#[path = "../../udf/core/tests/decoders/random.rs"]
+#[path = "../../udf/codec/tests/decoders/random.rs"]
 mod random;
-#[path = "../../udf/core/tests/decoders/table.rs"]
+#[path = "../../udf/codec/tests/decoders/table.rs"]
 mod table;
 
 use std::cell::RefCell;
@@ -15,8 +15,8 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use avro_samples::Samples;
-use kafka_import_core::format::avro::Avro;
-use kafka_import_core::types::ColumnType;
+use kafka_import_base::ColumnType;
+use kafka_import_codec::Avro;
 use table::{Table, describe};
 
 struct Case {

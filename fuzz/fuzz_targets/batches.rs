@@ -2,7 +2,7 @@
 
 #![no_main]
 
-#[path = "../../udf/core/tests/decoders/batch_checks.rs"]
+#[path = "../../udf/kafka/tests/batches/batch_checks.rs"]
 mod batch_checks;
 
 use batch_checks::{read, seal};

@@ -3,10 +3,10 @@
 #![no_main]
 
 #[allow(dead_code, reason = "the property tests use the rest")]
-#[path = "../../udf/core/tests/changes/reading.rs"]
+#[path = "../../udf/changes/tests/changes/reading.rs"]
 mod reading;
 
-use kafka_import_core::cdc::formats::Stream;
+use kafka_import_changes::Stream;
 
 thread_local!(static SAMPLES: Vec<(Stream, &'static [u8])> = reading::samples());
 

@@ -3,18 +3,17 @@
 #![no_main]
 
 #[allow(dead_code)]
-#[path = "../../udf/core/tests/decoders/json_samples.rs"]
+#[path = "../../udf/codec/tests/decoders/json_samples.rs"]
 mod json_samples;
-#[path = "../../udf/core/tests/decoders/table.rs"]
+#[path = "../../udf/codec/tests/decoders/table.rs"]
 mod table;
 
 use std::cell::RefCell;
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use kafka_import_core::format::csv::Csv;
-use kafka_import_core::format::path::Side;
-use kafka_import_core::record::OwnedRecord;
+use kafka_import_base::OwnedRecord;
+use kafka_import_codec::{Csv, Side};
 use table::{Table, describe};
 
 thread_local!(static TABLES: RefCell<HashMap<u8, Table>> = RefCell::default());
@@ -31,7 +30,7 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     };
     let _ = describe(&format, record);
     let sample = [OwnedRecord { value: Some(record.to_vec()), ..OwnedRecord::default() }];
-    let _ = kafka_import_core::formats::detect(&sample, Side::Value, "t", None);
+    let _ = kafka_import_codec::detect_format(&sample, Side::Value, "t", None);
     TABLES.with_borrow_mut(|tables| {
         let table = tables.entry(choice).or_insert_with(|| json_samples::table_of_every_type(Arc::new(format)));
         table.check_neighbours(if has_header { b"b\nx" } else { b"\"\"" }, record);

@@ -2,15 +2,15 @@
 
 #![no_main]
 
-#[path = "../../udf/core/tests/decoders/json_samples.rs"]
+#[path = "../../udf/codec/tests/decoders/json_samples.rs"]
 mod json_samples;
-#[path = "../../udf/core/tests/decoders/table.rs"]
+#[path = "../../udf/codec/tests/decoders/table.rs"]
 mod table;
 
 use std::cell::RefCell;
 
 use json_samples::{EVERY_TYPE, PAYLOAD, check_shortcut, connect_tables, envelope, plain_table};
-use kafka_import_core::format::json::{ConnectJson, Json};
+use kafka_import_codec::{ConnectJson, Json};
 use table::{Table, describe};
 
 thread_local!(static TABLES: RefCell<(Table, [Table; 2])> = RefCell::new((plain_table(), connect_tables())));

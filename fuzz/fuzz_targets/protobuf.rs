@@ -1,13 +1,13 @@
 #![no_main]
 
-#[path = "../../udf/core/tests/decoders/protobuf_samples.rs"]
+#[path = "../../udf/codec/tests/decoders/protobuf_samples.rs"]
 mod protobuf_samples;
-#[path = "../../udf/core/tests/decoders/table.rs"]
+#[path = "../../udf/codec/tests/decoders/table.rs"]
 mod table;
 
 use std::cell::RefCell;
 
-use kafka_import_core::types::ColumnType;
+use kafka_import_base::ColumnType;
 use table::{Table, describe};
 
 fn tables() -> Vec<Table> {

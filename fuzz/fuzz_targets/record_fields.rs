@@ -1,6 +1,6 @@
 #![no_main]
 
-use kafka_import_core::format::path::{Feed, RecordField, parse_record_fields};
+use kafka_import_codec::{Feed, RecordField, parse_record_fields};
 
 libfuzzer_sys::fuzz_target!(|text: &str| {
     for field in parse_record_fields(text).unwrap_or_default() {

@@ -1,9 +1,9 @@
 #![no_main]
 
-use kafka_import_core::statement::{StatementKind, TableName, parse_definitions, parse_import, parse_script};
+use kafka_import_request::{StatementKind, TableName, parse_definitions, parse_import, parse_script};
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
-    let Ok(text) = kafka_import_core::text::decode(bytes) else { return };
+    let Ok(text) = kafka_import_base::text::decode(bytes) else { return };
     let _ = parse_import(&text);
     let _ = parse_definitions(&text);
     if let Ok(name) = TableName::parse(&text) {

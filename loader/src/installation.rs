@@ -3,13 +3,13 @@
 use std::path::PathBuf;
 use std::{env, fs};
 
-use kafka_import_core::{Error, Result};
+use kafka_import_base::{Error, Result};
 
-pub fn duckdb_library() -> Result<PathBuf> {
+pub(crate) fn duckdb_library() -> Result<PathBuf> {
     library("libduckdb.so")
 }
 
-pub fn extension() -> Result<PathBuf> {
+pub(crate) fn extension() -> Result<PathBuf> {
     library("kafka_import.duckdb_extension")
 }
 

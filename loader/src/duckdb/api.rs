@@ -9,29 +9,29 @@ use libloading::Library;
 
 use super::error::{Error, ErrorKind, Result};
 
-pub type Handle = *mut c_void;
-pub type Code = u32;
+pub(super) type Handle = *mut c_void;
+pub(super) type Code = u32;
 type Out = *mut Handle;
 type ErrorOut = *mut Handle;
 
 /// A borrowed string.
 #[repr(C)]
 #[derive(Clone, Copy)]
-pub struct Str {
+pub(super) struct Str {
     pointer: *const u8,
     length: u64,
 }
 
 impl Str {
-    pub const EMPTY: Self = Self { pointer: ptr::null(), length: 0 };
+    pub(super) const EMPTY: Self = Self { pointer: ptr::null(), length: 0 };
 
-    pub fn new(text: &str) -> Self {
+    pub(super) fn new(text: &str) -> Self {
         Self { pointer: text.as_ptr(), length: text.len() as u64 }
     }
 
     /// # Safety
     /// The string's owner must be alive.
-    pub unsafe fn to_owned(self) -> String {
+    pub(super) unsafe fn to_owned(self) -> String {
         if self.length == 0 {
             return String::new();
         }
@@ -41,7 +41,7 @@ impl Str {
 }
 
 #[repr(C)]
-pub struct VectorView {
+pub(super) struct VectorView {
     pub data: *const c_void,
     /// A bit for each element, or null if none is NULL.
     pub validity: *const u64,
@@ -52,7 +52,7 @@ pub struct VectorView {
 
 macro_rules! functions {
     ($($name:ident($($parameter:ty),*);)*) => {
-        pub struct Api {
+        pub(super) struct Api {
             $(pub $name: unsafe extern "C" fn($($parameter),*) -> Code,)*
             _library: Library,
         }
@@ -123,7 +123,7 @@ functions! {
 static API: OnceLock<Api> = OnceLock::new();
 
 /// Opens the library once. It stays open until the process ends.
-pub fn load(path: &Path) -> Result<()> {
+pub(super) fn load(path: &Path) -> Result<()> {
     if API.get().is_none() {
         // SAFETY: the library is the pinned one that ships beside the program.
         let api = unsafe { Api::open(path) }.map_err(|error| {
@@ -136,12 +136,12 @@ pub fn load(path: &Path) -> Result<()> {
     Ok(())
 }
 
-pub fn api() -> &'static Api {
+pub(super) fn api() -> &'static Api {
     API.get().expect("every handle comes from an Instance, which loads the library")
 }
 
 /// A handle that is destroyed when dropped.
-pub struct Owned {
+pub(super) struct Owned {
     pub handle: Handle,
     destroy: unsafe extern "C" fn(Out) -> Code,
 }
@@ -149,11 +149,11 @@ pub struct Owned {
 impl Owned {
     /// # Safety
     /// `handle` must be null, or the caller's own and of the kind that `destroy` takes.
-    pub unsafe fn new(handle: Handle, destroy: unsafe extern "C" fn(Out) -> Code) -> Self {
+    pub(super) unsafe fn new(handle: Handle, destroy: unsafe extern "C" fn(Out) -> Code) -> Self {
         Self { handle, destroy }
     }
 
-    pub fn non_null(self) -> Option<Self> {
+    pub(super) fn non_null(self) -> Option<Self> {
         (!self.handle.is_null()).then_some(self)
     }
 }
@@ -167,7 +167,7 @@ impl Drop for Owned {
 
 /// # Safety
 /// `info` must be what the call that returned `code` left in its error slot.
-pub unsafe fn check(code: Code, info: Handle) -> Result<()> {
+pub(super) unsafe fn check(code: Code, info: Handle) -> Result<()> {
     // SAFETY: the texts are copied while `info` is alive, and stay empty if it is null.
     unsafe {
         let info = Owned::new(info, api().error_info_destroy);

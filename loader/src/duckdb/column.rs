@@ -10,7 +10,7 @@ const CAST_MODE_NORMAL: u32 = 0;
 
 /// What a type's values become.
 #[derive(Clone, Copy)]
-pub enum Shape {
+pub(super) enum Shape {
     Scalar(fn(String) -> Cell),
     List,
     Struct,
@@ -22,7 +22,7 @@ pub enum Shape {
 impl Shape {
     /// # Safety
     /// `logical_type` must be a live type.
-    pub unsafe fn of(logical_type: Handle) -> Result<Self> {
+    pub(super) unsafe fn of(logical_type: Handle) -> Result<Self> {
         // SAFETY: by the caller's promise.
         let (id, name) = unsafe {
             (get!(logical_type_get_id(logical_type))?, get!(logical_type_get_name(logical_type))?.to_owned())
@@ -51,7 +51,7 @@ struct StoredText {
     pointer: *const u8,
 }
 
-pub struct ColumnReader<'a> {
+pub(super) struct ColumnReader<'a> {
     /// Casts with the connection's settings, such as its time zone.
     factory: Handle,
     varchar: Owned,
@@ -60,7 +60,7 @@ pub struct ColumnReader<'a> {
 }
 
 impl<'a> ColumnReader<'a> {
-    pub fn new(connection: &'a Connection, nesting: Nesting) -> Result<Self> {
+    pub(super) fn new(connection: &'a Connection, nesting: Nesting) -> Result<Self> {
         // SAFETY: the connection is alive, and its factory lives as long.
         unsafe {
             let factory = get!(connection_get_factory(connection.handle()))?;
@@ -71,7 +71,7 @@ impl<'a> ColumnReader<'a> {
 
     /// # Safety
     /// `vector` must be a live vector of `count` rows.
-    pub unsafe fn read(&self, vector: Handle, shape: Shape, count: u64) -> Result<Vec<Cell>> {
+    pub(super) unsafe fn read(&self, vector: Handle, shape: Shape, count: u64) -> Result<Vec<Cell>> {
         // SAFETY: by the caller's promise.
         unsafe {
             match (shape, self.nesting) {

@@ -5,6 +5,7 @@ use std::sync::{Arc, Weak};
 use super::api::{Handle, Owned, call, own};
 use super::{Cell, Error, Instance, Nesting, Result, Rows};
 
+/// A connection to DuckDB.
 pub struct Connection {
     shared: Arc<Shared>,
     instance: Instance,
@@ -32,10 +33,12 @@ impl Connection {
         self.instance.connect()
     }
 
+    /// A handle with which another thread can follow or interrupt its statements.
     pub fn monitor(&self) -> Monitor {
         Monitor(Arc::downgrade(&self.shared))
     }
 
+    /// Parses `sql`, and runs nothing.
     pub fn check_syntax(&self, sql: &str) -> Result<()> {
         self.parse(sql).map(drop)
     }
@@ -65,6 +68,7 @@ impl Connection {
         Ok(id()? == id()?)
     }
 
+    /// Runs `sql`, and drops its rows.
     pub fn execute(&self, sql: &str) -> Result<()> {
         self.first_column(sql).map(drop)
     }

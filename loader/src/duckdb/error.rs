@@ -1,4 +1,4 @@
-pub type Result<T, E = Error> = std::result::Result<T, E>;
+pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
 
 #[derive(Debug)]
 pub struct Error {
@@ -38,13 +38,17 @@ impl Error {
         Self { kind: ErrorKind::Other, bare_message: message.clone(), message }
     }
 
+    pub fn is_locked_file(&self) -> bool {
+        self.kind == ErrorKind::Io && self.message.contains("Could not set lock on file")
+    }
+
     /// Whether this is how `COMMIT` or `ROLLBACK` fails outside a transaction.
     pub fn is_no_transaction(&self) -> bool {
         self.kind == ErrorKind::Transaction && self.message.ends_with("no transaction is active")
     }
 }
 
-impl From<Error> for kafka_import_core::Error {
+impl From<Error> for kafka_import_base::Error {
     fn from(error: Error) -> Self {
         Self::new(error.message)
     }

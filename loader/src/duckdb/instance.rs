@@ -7,7 +7,7 @@ use super::{Connection, Result};
 
 /// A running DuckDB. Its files are closed once it and all its connections are dropped.
 #[derive(Clone)]
-pub struct Instance(Rc<Handles>);
+pub(crate) struct Instance(Rc<Handles>);
 
 /// Dropped in this order.
 struct Handles {
@@ -17,7 +17,7 @@ struct Handles {
 
 impl Instance {
     /// Starts with no database attached.
-    pub fn start(library: &Path, options: &[(&str, &str)]) -> Result<Self> {
+    pub(crate) fn start(library: &Path, options: &[(&str, &str)]) -> Result<Self> {
         api::load(library)?;
         let (names, values): (Vec<_>, Vec<_>) =
             options.iter().map(|(name, value)| (Str::new(name), Str::new(value))).unzip();
@@ -33,18 +33,18 @@ impl Instance {
     }
 
     /// Attaches the default database of later connections. Without a name, DuckDB takes the file's stem.
-    pub fn attach(&self, path: &str, name: Option<&str>) -> Result<()> {
+    pub(crate) fn attach(&self, path: &str, name: Option<&str>) -> Result<()> {
         let name = name.map_or(Str::EMPTY, Str::new);
         // SAFETY: the instance and the strings are alive, and the options may be null.
         unsafe { call!(instance_attach(self.0.instance.handle, &name, &Str::new(path), ptr::null_mut(), true)) }
     }
 
-    pub fn detach(&self, name: &str) -> Result<()> {
+    pub(crate) fn detach(&self, name: &str) -> Result<()> {
         // SAFETY: the instance and the string are alive.
         unsafe { call!(instance_detach(self.0.instance.handle, &Str::new(name))) }
     }
 
-    pub fn connect(&self) -> Result<Connection> {
+    pub(crate) fn connect(&self) -> Result<Connection> {
         // SAFETY: the instance is alive, and the connection keeps it so.
         let handle = unsafe { own!(connection_create(self.0.instance.handle), connection_destroy) }?;
         Ok(Connection::new(handle, self.clone()))

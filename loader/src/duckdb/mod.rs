@@ -12,7 +12,8 @@ mod instance;
 mod rows;
 
 pub use cell::{Cell, Nesting};
-pub use connection::{Connection, Monitor};
-pub use error::{Error, ErrorKind, Result};
-pub use instance::Instance;
-pub use rows::{Row, Rows};
+pub use connection::Connection;
+pub(crate) use error::{Error, ErrorKind, Result};
+pub(crate) use instance::Instance;
+pub use rows::Row;
+pub(crate) use rows::Rows;

@@ -6,6 +6,7 @@ use super::{Cell, Connection, Nesting, Result};
 
 const RESULT_TYPE_QUERY: u32 = 0;
 
+/// One row of a result.
 pub type Row = Vec<Cell>;
 
 /// A running statement.

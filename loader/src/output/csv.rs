@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use super::ResultWriter;
 use crate::duckdb::{Cell, Row};
 
-pub struct Csv {
+pub(super) struct Csv {
     /// Until it is written.
     pub header: Option<Vec<String>>,
 }

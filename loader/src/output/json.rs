@@ -8,13 +8,13 @@ use serde::de::IgnoredAny;
 use super::ResultWriter;
 use crate::duckdb::{Cell, Row};
 
-pub struct JsonLines {
+pub(super) struct JsonLines {
     keys: Vec<String>,
 }
 
 impl JsonLines {
     /// A repeated column name gets a suffix, as most readers would drop one of two equal keys.
-    pub fn new(mut columns: Vec<String>) -> Self {
+    pub(super) fn new(mut columns: Vec<String>) -> Self {
         let mut taken: HashSet<String> = columns.iter().cloned().collect();
         let mut seen = HashSet::new();
         for name in &mut columns {

@@ -10,6 +10,7 @@ use clap::ValueEnum;
 
 use crate::duckdb::{Nesting, Row};
 
+/// How results are printed.
 #[derive(Clone, Copy, PartialEq, Eq, Default, ValueEnum)]
 pub enum Format {
     /// Aligned columns, for reading
@@ -31,10 +32,12 @@ pub trait ResultWriter {
 }
 
 impl Format {
+    /// How it shows lists, structs and maps.
     pub fn nesting(self) -> Nesting {
         if self == Self::Json { Nesting::AsTree } else { Nesting::AsText }
     }
 
+    /// A writer for one result with these columns.
     pub fn writer(self, columns: Vec<String>) -> Box<dyn ResultWriter> {
         match self {
             // The SQL of a dry run is for copying, and a query plan is a drawing.

@@ -11,7 +11,7 @@ use crate::duckdb::{Cell, Row};
 /// How many rows are measured before any is written. Later ones can only widen a column.
 const ROWS_ALIGNED_TOGETHER: usize = 50_000;
 
-pub struct Table {
+pub(super) struct Table {
     columns: Vec<Column>,
     pending: Vec<Row>,
     rows_written: usize,
@@ -24,7 +24,7 @@ struct Column {
 }
 
 impl Table {
-    pub fn new(names: Vec<String>) -> Self {
+    pub(super) fn new(names: Vec<String>) -> Self {
         let column = |name: String| Column { width: printable(&name).width(), name, is_numeric: false };
         Self { columns: names.into_iter().map(column).collect(), pending: Vec::new(), rows_written: 0 }
     }
@@ -70,7 +70,7 @@ impl ResultWriter for Table {
 }
 
 /// The last value of each row, with no frame.
-pub struct PlainText;
+pub(super) struct PlainText;
 
 impl ResultWriter for PlainText {
     fn write(&mut self, rows: Vec<Row>, out: &mut dyn Write) -> io::Result<()> {

@@ -1,19 +1,14 @@
 //! One statement: the SQL that it stands for, and its result.
 
-use std::io::{self, BufWriter, Write, stdout};
+use std::io;
 
-use kafka_import_core::import::stores_rows;
-use kafka_import_core::properties::Properties;
-use kafka_import_core::sql::quote;
-use kafka_import_core::statement::{Statement, StatementKind, pragma};
-use kafka_import_core::{Error, Result};
+use kafka_import_base::{Error, Result, quote};
+use kafka_import_request::{Properties, Statement, StatementKind, pragma};
+use kafka_import_tables::{Summary, stores_rows};
 
-use super::report::Report;
 use super::{connections, explain, retry};
 use crate::duckdb::{self, Connection, Row, Rows};
-use crate::output::Format;
-use crate::progress::Progress;
-use crate::{messages, signals};
+use crate::host::Host;
 
 /// A shorter result is held back until its statement has ended, so no report is shown for a commit that fails.
 const ROWS_PER_WRITE: usize = 2048;
@@ -40,7 +35,7 @@ pub(super) fn translation(statement: &Statement) -> Vec<String> {
 }
 
 /// DuckDB's errors and logs quote a pragma's arguments, so a secret must be refused before it gets there.
-pub fn check_properties(script: &[Statement]) -> Result<()> {
+pub(super) fn check_properties(script: &[Statement]) -> Result<()> {
     script.iter().try_for_each(|statement| match &statement.kind {
         StatementKind::Import(import) => Properties::parse(import.properties.iter().map(|(name, value)| (name, value)))
             .map(drop)
@@ -49,60 +44,119 @@ pub fn check_properties(script: &[Statement]) -> Result<()> {
     })
 }
 
-pub fn check_syntax(connection: &Connection, script: &[Statement]) -> Result<()> {
+pub(super) fn check_syntax(connection: &Connection, script: &[Statement]) -> Result<()> {
     script.iter().filter(|statement| statement.kind.is_for_duckdb()).try_for_each(|statement| {
         connection.check_syntax(&statement.text).map_err(|error| explain::error(statement, &error))
     })
 }
 
-pub enum Destination<'a> {
-    Stdout(Format),
-    Report(&'a mut Report),
+/// Runs statements on one connection.
+pub(super) struct Executor<'a> {
+    pub connection: &'a Connection,
+    pub host: &'a Host,
+    /// The run of the last summary, which stays in its variable until another replaces it.
+    summarised: Option<String>,
 }
 
-/// Returns how many records the statement reported as rejected.
-pub fn execute(connection: &Connection, statement: &Statement, mut destination: Destination) -> Result<u64> {
-    let line = statement.line;
-    let notice = |text: &str| {
-        messages::notice(format_args!("line {line}: {text}"));
-        Ok(0)
-    };
-    match &statement.kind {
-        StatementKind::CreateScript(name) => {
-            return notice(&format!("{name} is built in, so CREATE SCRIPT changes nothing"));
-        }
-        StatementKind::ConnectionRight => {
-            return notice("a connection belongs to whoever can read its file, so GRANT and REVOKE change nothing");
-        }
-        StatementKind::Connection { name, change } => {
-            return connections::apply(connection, name, change, line)
-                .map(|()| 0)
-                .map_err(|error| explain::at_line(statement, error));
-        }
-        _ => {}
+impl<'a> Executor<'a> {
+    pub(super) fn new(connection: &'a Connection, host: &'a Host) -> Result<Self> {
+        connection.execute("RESET VARIABLE kafka_summary")?;
+        Ok(Self { connection, host, summarised: None })
     }
-    let mut run = || {
+
+    /// Gives the summary of an import or a retry. The result goes to the host if it `is_shown`.
+    pub(super) fn execute(&mut self, statement: &Statement, is_shown: bool) -> Result<Option<Summary>> {
+        let (connection, line) = (self.connection, statement.line);
+        let notice = |text: &str| {
+            self.host.notice(format!("line {line}: {text}"));
+            Ok(None)
+        };
+        match &statement.kind {
+            StatementKind::CreateScript(name) => {
+                return notice(&format!("{name} is built in, so CREATE SCRIPT changes nothing"));
+            }
+            StatementKind::ConnectionRight => {
+                return notice("a connection belongs to whoever can read its file, so GRANT and REVOKE change nothing");
+            }
+            StatementKind::Connection { name, change } => {
+                let applied = connections::apply(connection, name, change, None, line, self.host);
+                return applied.map(|()| None).map_err(|error| explain::at_line(statement, error));
+            }
+            _ => {}
+        }
         for sql in translation(statement) {
-            // A statement that has given its result needs no second one, as under DRY_RUN.
-            if let Some(rejected) = run_and_print(connection, &sql, line, &mut destination)? {
-                return Ok(rejected);
+            match self.run(&sql, line, is_shown) {
+                // A statement that has given its result needs no second one, as under DRY_RUN.
+                Ok(true) => return self.new_summary(),
+                Ok(false) => {}
+                Err(Failure::Database(error))
+                    if statement.kind == StatementKind::Commit && error.is_no_transaction() =>
+                {
+                    return notice("no transaction is open, so there is nothing to COMMIT");
+                }
+                Err(Failure::Database(error)) => return Err(failure(connection, statement, &error)),
+                Err(Failure::Output(error)) => {
+                    return Err(Error::new(format!("line {line}: cannot write the result: {error}"))
+                        .detail("The script stopped here. What was committed is kept."));
+                }
             }
         }
-        Ok(0)
-    };
-    match run() {
-        Ok(rejected) => Ok(rejected),
-        Err(Failure::Database(error)) if statement.kind == StatementKind::Commit && error.is_no_transaction() => {
-            messages::notice(format_args!("line {line}: no transaction is open, so there is nothing to COMMIT"));
-            Ok(0)
+        Ok(None)
+    }
+
+    /// Whether a run that has been summarised is in the database. Call when no transaction is open.
+    pub(super) fn was_committed(&self, run: &str) -> Result<bool> {
+        let databases =
+            "SELECT database_name FROM duckdb_tables() WHERE schema_name = '_kafka' AND table_name = 'runs'";
+        for database in self.connection.first_column(databases)? {
+            let runs = quote::qualified(&[&database, "_kafka", "runs"]);
+            if !self
+                .connection
+                .first_column(&format!("SELECT run FROM {runs} WHERE run = {}", quote::literal(run)))?
+                .is_empty()
+            {
+                return Ok(true);
+            }
         }
-        Err(Failure::Database(error)) => Err(failure(connection, statement, &error)),
-        Err(Failure::Output(error)) => Err(Error::new(format!("line {line}: cannot write the result: {error}"))
-            .detail("The script stopped here. What was committed is kept.")),
+        Ok(false)
+    }
+
+    fn new_summary(&mut self) -> Result<Option<Summary>> {
+        let text = self.connection.first_column("SELECT getvariable('kafka_summary')::VARCHAR")?.concat();
+        let summary = serde_json::from_str::<Summary>(&text).ok();
+        Ok(summary.filter(|summary| self.summarised.replace(summary.run.clone()).as_ref() != Some(&summary.run)))
+    }
+
+    /// Says whether the statement had a result.
+    fn run(&self, sql: &str, line: usize, is_shown: bool) -> Result<bool, Failure> {
+        let (observer, query) = (&self.host.observer, self.connection.monitor());
+        let progress = observer.progress(format!("line {line}"), Box::new(move || query.fraction_done()));
+        let mut rows = self.connection.query(sql, observer.nesting())?;
+        let (mut batch, mut ended) = next_batch(&mut rows)?;
+        drop(progress);
+
+        let columns = rows.column_names();
+        // CHECKPOINT and the like are table functions that return no row of this one column.
+        if columns.is_empty() || (columns == ["Success"] && batch.is_empty()) {
+            return Ok(false);
+        }
+        let mut sink = is_shown.then(|| observer.result(columns));
+        loop {
+            sink.as_mut().map(|sink| sink.write(batch)).transpose()?;
+            if ended {
+                sink.map(|sink| sink.finish()).transpose()?;
+                return Ok(true);
+            }
+            // DuckDB has no query to interrupt while it only hands out rows that it holds already.
+            if self.host.cancel.is_cancelled() {
+                return Err(io::Error::from(io::ErrorKind::Interrupted).into());
+            }
+            (batch, ended) = next_batch(&mut rows)?;
+        }
     }
 }
 
-pub fn failure(connection: &Connection, statement: &Statement, error: &duckdb::Error) -> Error {
+pub(super) fn failure(connection: &Connection, statement: &Statement, error: &duckdb::Error) -> Error {
     Error { retryable: retry::may_help(error, connection), ..explain::error(statement, error) }
 }
 
@@ -120,48 +174,6 @@ impl From<duckdb::Error> for Failure {
 impl From<io::Error> for Failure {
     fn from(error: io::Error) -> Self {
         Self::Output(error)
-    }
-}
-
-/// Returns how many records the result reports as rejected, if there is a result.
-fn run_and_print(
-    connection: &Connection,
-    sql: &str,
-    line: usize,
-    destination: &mut Destination,
-) -> Result<Option<u64>, Failure> {
-    let format = if let Destination::Stdout(format) = destination { *format } else { Format::Table };
-    let query = connection.monitor();
-    let progress = Progress::start(format!("line {line}"), move || query.fraction_done());
-    let mut rows = connection.query(sql, format.nesting())?;
-    let (mut batch, mut ended) = next_batch(&mut rows)?;
-    drop(progress);
-
-    let columns = rows.column_names();
-    // CHECKPOINT and the like are table functions that return no row of this one column.
-    if columns.is_empty() || (columns == ["Success"] && batch.is_empty()) {
-        return Ok(None);
-    }
-    let rejected_at = columns.windows(2).position(|pair| pair == ["rows_imported", "rows_rejected"]).map(|at| at + 1);
-    let mut rejected = 0;
-    let mut writer = format.writer(columns.clone());
-    let mut out = BufWriter::with_capacity(64 << 10, stdout().lock());
-    loop {
-        rejected += batch.iter().filter_map(|row| row[rejected_at?].text()?.parse::<u64>().ok()).sum::<u64>();
-        match destination {
-            Destination::Report(report) => report.add(&columns, batch),
-            Destination::Stdout(_) if ended => writer.write(batch, &mut out).and_then(|()| writer.finish(&mut out))?,
-            Destination::Stdout(_) => writer.write(batch, &mut out)?,
-        }
-        if ended {
-            out.flush()?;
-            return Ok(Some(rejected));
-        }
-        // DuckDB has no query to interrupt while it only hands out rows that it holds already.
-        if signals::stop_requested() {
-            return Err(io::Error::from(io::ErrorKind::Interrupted).into());
-        }
-        (batch, ended) = next_batch(&mut rows)?;
     }
 }
 

@@ -1,11 +1,11 @@
 //! Puts DuckDB's errors in terms of the user's script.
 
-use kafka_import_core::Error;
-use kafka_import_core::statement::Statement;
+use kafka_import_base::Error;
+use kafka_import_request::Statement;
 
 use crate::duckdb;
 
-pub fn error(statement: &Statement, error: &duckdb::Error) -> Error {
+pub(super) fn error(statement: &Statement, error: &duckdb::Error) -> Error {
     let message = if statement.kind.is_for_duckdb() {
         with_script_line(&error.message, statement.line)
     } else {
@@ -14,7 +14,7 @@ pub fn error(statement: &Statement, error: &duckdb::Error) -> Error {
     Error::new(format!("line {}: {}", statement.line, message.trim_end()))
 }
 
-pub fn at_line(statement: &Statement, error: Error) -> Error {
+pub(super) fn at_line(statement: &Statement, error: Error) -> Error {
     Error { fact: format!("line {}: {}", statement.line, error.fact), ..error }
 }
 

@@ -1,47 +1,39 @@
 //! `COMMIT_GROUP_OFFSETS`: copies committed positions to a consumer group, for dashboards. They are never read back.
 
-use kafka_import_core::properties::Properties;
-use kafka_import_core::statement::{Import, Statement, StatementKind};
-use kafka_import_core::{Error, Result};
+use kafka_import_base::Result;
+use kafka_import_engine::{Session, Settings};
+use kafka_import_request::{Properties, Statement, StatementKind, key};
+use kafka_import_tables::Summary;
 
-use super::positions::{Positions, broker_arguments, last_run, was_committed};
-use crate::duckdb::Connection;
-use crate::messages;
+use super::execute::Executor;
 
-/// The imports whose transaction may still be open, each with its line, its run and where it got to.
+/// The imports whose transaction may still be open, each with its line.
 #[derive(Default)]
-pub struct GroupOffsets(Vec<(usize, Import, String, Positions)>);
+pub(super) struct GroupOffsets(Vec<(usize, Properties, Summary)>);
 
 impl GroupOffsets {
-    pub fn after(&mut self, connection: &Connection, statement: &Statement) -> Result<()> {
-        if let StatementKind::Import(import) = &statement.kind {
+    pub(super) fn after(&mut self, executor: &Executor, statement: &Statement, summary: Option<Summary>) -> Result<()> {
+        if let (StatementKind::Import(import), Some(summary)) = (&statement.kind, summary) {
             let properties = Properties::parse(import.properties.iter().cloned())?;
-            if properties.flag("COMMIT_GROUP_OFFSETS") && !properties.flag("DRY_RUN") {
-                let run = last_run(connection)?;
-                let positions = Positions::after(connection, &run)?;
-                self.0.push((statement.line, import.clone(), run, positions));
+            if properties.flag(key::COMMIT_GROUP_OFFSETS) {
+                self.0.push((statement.line, properties, summary));
             }
         }
-        if !self.0.is_empty() && !connection.is_in_transaction()? {
-            for (line, import, run, positions) in self.0.drain(..) {
-                // The rows are committed, so this must not look like a failed import.
-                if let Err(error) = copy(connection, &import, &run, &positions) {
-                    messages::notice(format_args!(
-                        "line {line}: the import is committed, but its group's offsets are not: {error}"
-                    ));
-                }
+        if self.0.is_empty() || executor.connection.is_in_transaction()? {
+            return Ok(());
+        }
+        for (line, properties, Summary { run, positions, .. }) in self.0.drain(..) {
+            let copy = || match executor.was_committed(&run)? {
+                true => Session::open(Settings::new(properties)?)?.copy_to_group(&positions),
+                false => Ok(()),
+            };
+            // The rows are committed, so this must not look like a failed import.
+            if let Err(error) = copy() {
+                executor
+                    .host
+                    .notice(format!("line {line}: the import is committed, but its group's offsets are not: {error}"));
             }
         }
         Ok(())
     }
-}
-
-fn copy(connection: &Connection, import: &Import, run: &str, positions: &Positions) -> Result<()> {
-    if positions.0.is_empty() || !was_committed(connection, run)? {
-        return Ok(());
-    }
-    let arguments = broker_arguments(import, Some(("START_AT", positions.to_property())))?;
-    connection
-        .execute(&format!("FROM kafka_commit_offsets({arguments})"))
-        .map_err(|error| Error::new(error.without_excerpt()))
 }

@@ -2,13 +2,13 @@
 
 use std::str::FromStr;
 
-use kafka_import_core::sql::quote;
-use kafka_import_core::statement::{Statement, StatementKind};
-use kafka_import_core::{Error, Result};
+use kafka_import_base::{Error, Result, quote};
+use kafka_import_request::{Statement, StatementKind};
 
 use super::explain;
 use crate::duckdb::Connection;
 
+/// A value that the caller gives a script, under a name.
 #[derive(Clone)]
 pub struct Parameter {
     name: String,
@@ -33,14 +33,14 @@ impl FromStr for Parameter {
     }
 }
 
-pub fn set_variables(connection: &Connection, parameters: &[Parameter]) -> Result<()> {
+pub(super) fn set_variables(connection: &Connection, parameters: &[Parameter]) -> Result<()> {
     parameters.iter().try_for_each(|Parameter { name, value }| {
         Ok(connection.execute(&format!("SET VARIABLE {} = {}", quote::identifier(name), quote::literal(value)))?)
     })
 }
 
 /// Without any parameter, `${name}` is ordinary text.
-pub fn fill_imports(script: &mut [Statement], parameters: &[Parameter]) -> Result<()> {
+pub(super) fn fill_imports(script: &mut [Statement], parameters: &[Parameter]) -> Result<()> {
     for statement in script.iter_mut().filter(|_| !parameters.is_empty()) {
         let StatementKind::Import(import) = &statement.kind else { continue };
         let mut import = import.clone();

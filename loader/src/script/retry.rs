@@ -1,15 +1,11 @@
 //! Decides whether the same script may succeed later.
 
-use kafka_import_core::sql::quote;
+use kafka_import_base::quote;
 
 use crate::duckdb::{Connection, Error, ErrorKind};
 
-pub fn may_help(error: &Error, connection: &Connection) -> bool {
+pub(super) fn may_help(error: &Error, connection: &Connection) -> bool {
     is_retryable(error, |key| is_lock_key(connection, key))
-}
-
-pub fn is_locked_file(error: &Error) -> bool {
-    error.kind == ErrorKind::Io && error.message.contains("Could not set lock on file")
 }
 
 fn is_retryable(error: &Error, is_lock_key: impl Fn(&str) -> bool) -> bool {
@@ -20,7 +16,7 @@ fn is_retryable(error: &Error, is_lock_key: impl Fn(&str) -> bool) -> bool {
         (ErrorKind::Constraint | ErrorKind::Transaction, Some(key)) => is_lock_key(&key),
         (ErrorKind::Transaction, None) => error.message.to_lowercase().contains("conflict"),
         (ErrorKind::Catalog, _) => error.message.contains("write-write conflict"),
-        _ => is_locked_file(error),
+        _ => error.is_locked_file(),
     }
 }
 

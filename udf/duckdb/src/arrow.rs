@@ -9,13 +9,12 @@ use duckdb_neo::data_chunk::{DataChunk, DataChunkRef};
 use duckdb_neo::ffi;
 use duckdb_neo::logical_type::LogicalType;
 use duckdb_neo::vector::Unknown;
-use kafka_import_core::types::Column;
-use kafka_import_core::{Error, rows};
+use kafka_import_base::{Column, Error, arrow_schema};
 
 use crate::guard::Outcome;
 
 /// The most rows that fit in one of DuckDB's chunks.
-pub const CHUNK_ROWS: usize = 2048;
+pub(crate) const CHUNK_ROWS: usize = 2048;
 
 fn importer<'a>(context: &'a Context, schema: &Schema) -> Outcome<ArrowImporter<'a>> {
     let schema = FFI_ArrowSchema::try_from(schema)
@@ -26,21 +25,21 @@ fn importer<'a>(context: &'a Context, schema: &Schema) -> Outcome<ArrowImporter<
 }
 
 /// The types that DuckDB gives batches of these columns.
-pub fn types(context: &Context, columns: &[Column]) -> Outcome<Vec<LogicalType>> {
+pub(crate) fn types(context: &Context, columns: &[Column]) -> Outcome<Vec<LogicalType>> {
     if columns.is_empty() {
         return Ok(Vec::new());
     }
-    Ok(importer(context, &rows::schema(columns))?.schema()?.get_all()?.into_iter().map(|(_, ty)| ty).collect())
+    Ok(importer(context, &arrow_schema(columns))?.schema()?.get_all()?.into_iter().map(|(_, ty)| ty).collect())
 }
 
 /// Up to [`CHUNK_ROWS`] rows of a batch.
-pub struct Chunk {
+pub(crate) struct Chunk {
     pub rows: usize,
     /// `None` for a batch without columns.
     vectors: Option<DataChunk<'static>>,
 }
 
-pub fn chunks(context: &Context, batch: RecordBatch) -> Outcome<Vec<Chunk>> {
+pub(crate) fn chunks(context: &Context, batch: RecordBatch) -> Outcome<Vec<Chunk>> {
     let rows = batch.num_rows();
     let sizes = (0..rows).step_by(CHUNK_ROWS).map(|start| (rows - start).min(CHUNK_ROWS));
     if batch.num_columns() == 0 {
@@ -60,7 +59,7 @@ pub fn chunks(context: &Context, batch: RecordBatch) -> Outcome<Vec<Chunk>> {
 
 impl Chunk {
     /// Makes each vector of `output` the column that `wanted` names for it, if any.
-    pub fn hand_over(&self, wanted: &[Option<usize>], output: &mut DataChunkRef) -> Outcome<()> {
+    pub(crate) fn hand_over(&self, wanted: &[Option<usize>], output: &mut DataChunkRef) -> Outcome<()> {
         let Some(vectors) = &self.vectors else { return Ok(()) };
         for (place, column) in wanted.iter().enumerate().filter_map(|(place, column)| Some((place, (*column)?))) {
             // SAFETY: a reference shares ownership of the source's buffers, which nothing changes afterwards.
@@ -73,7 +72,7 @@ impl Chunk {
 }
 
 /// For a batch of [`CHUNK_ROWS`] at most.
-pub fn hand_over(
+pub(crate) fn hand_over(
     context: &Context,
     batch: RecordBatch,
     wanted: &[Option<usize>],

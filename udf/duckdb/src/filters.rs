@@ -7,19 +7,22 @@ use duckdb_neo::connection::Context;
 use duckdb_neo::expression::{Expression, ExpressionType as Type};
 use duckdb_neo::logical_type::LogicalTypeID;
 use duckdb_neo::table_function::PushdownData;
-use kafka_import_core::import::Narrowing;
-use kafka_import_core::table::Bookkept;
-use kafka_import_core::types::Column;
+use kafka_import_base::Column;
+use kafka_import_engine::{Narrowing, OriginColumn};
 
 type Ranges = Vec<RangeInclusive<i64>>;
 
-pub fn narrowing(context: &Context, filters: &PushdownData, columns: &[Column]) -> duckdb_neo::Result<Narrowing> {
+pub(crate) fn narrowing(
+    context: &Context,
+    filters: &PushdownData,
+    columns: &[Column],
+) -> duckdb_neo::Result<Narrowing> {
     let mut narrowing = Narrowing::default();
     for index in 0..filters.filter_count()? {
         let Some((place, ranges)) = allowed(context, &filters.filter(index)?) else { continue };
-        match Bookkept::named(&columns[filters.get_column_index(place)?].name) {
-            Some(Bookkept::Partition) => narrowing.partitions = both(&narrowing.partitions, &ranges),
-            Some(Bookkept::Offset) => {
+        match OriginColumn::named(&columns[filters.get_column_index(place)?].name) {
+            Some(OriginColumn::Partition) => narrowing.partitions = both(&narrowing.partitions, &ranges),
+            Some(OriginColumn::Offset) => {
                 let (first, last) =
                     (ranges.iter().map(|range| *range.start()).min(), ranges.iter().map(|range| *range.end()).max());
                 let known = narrowing.offsets;

@@ -1,15 +1,28 @@
 //! What stands between DuckDB and every callback.
 
+use std::collections::VecDeque;
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Mutex;
 
 use duckdb_neo::connection::Context;
 use duckdb_neo::error::DuckDBError;
-use kafka_import_core::Error;
+use kafka_import_base::{Error, lock};
+
+const ERRORS_KEPT: usize = 16;
+
+/// Only a message crosses DuckDB. These let a host that has one get back the error in its parts.
+static RECENT: Mutex<VecDeque<(String, Error)>> = Mutex::new(VecDeque::new());
+
+/// The error that was shown as `message`, as JSON; `null` if it is not the extension's.
+pub(crate) fn recent_error(message: &str) -> String {
+    let recent = lock(&RECENT);
+    serde_json::json!(recent.iter().find(|(shown, _)| shown == message).map(|(_, error)| error)).to_string()
+}
 
 /// A failure of either side, so that `?` works on both.
-pub struct Failure(duckdb_neo::Error);
+pub(crate) struct Failure(duckdb_neo::Error);
 
-pub type Outcome<T> = Result<T, Failure>;
+pub(crate) type Outcome<T> = Result<T, Failure>;
 
 impl From<duckdb_neo::Error> for Failure {
     fn from(error: duckdb_neo::Error) -> Self {
@@ -20,8 +33,11 @@ impl From<duckdb_neo::Error> for Failure {
 impl From<Error> for Failure {
     fn from(error: Error) -> Self {
         // The program takes a connection error to mean that a retry may help.
-        let message = error.to_string().replace('\0', "\u{fffd}");
-        Self(if error.retryable {
+        let (message, is_retryable) = (error.to_string().replace('\0', "\u{fffd}"), error.retryable);
+        let mut recent = lock(&RECENT);
+        recent.truncate(ERRORS_KEPT - 1);
+        recent.push_front((message.clone(), error));
+        Self(if is_retryable {
             duckdb_neo::Error { code: DuckDBError::ResourceConnection, message }
         } else {
             duckdb_neo::Error::invalid_input(message)
@@ -30,14 +46,14 @@ impl From<Error> for Failure {
 }
 
 /// `duckdb-neo` would report a panic as an internal error, which invalidates the database.
-pub fn guarded<T>(callback: impl FnOnce() -> Outcome<T>) -> duckdb_neo::Result<T> {
+pub(crate) fn guarded<T>(callback: impl FnOnce() -> Outcome<T>) -> duckdb_neo::Result<T> {
     let outcome =
         catch_unwind(AssertUnwindSafe(callback)).unwrap_or_else(|panic| Err(Error::from_panic(&*panic).into()));
     outcome.map_err(|failure| failure.0)
 }
 
 /// For a callback that may open a socket or a file.
-pub fn guarded_access<T>(context: &Context, callback: impl FnOnce() -> Outcome<T>) -> duckdb_neo::Result<T> {
+pub(crate) fn guarded_access<T>(context: &Context, callback: impl FnOnce() -> Outcome<T>) -> duckdb_neo::Result<T> {
     guarded(|| {
         if context.config()?.get_value("enable_external_access")?.0.get::<bool>()? != Some(true) {
             return Err(Error::new("kafka_import is disabled, because enable_external_access is false").into());

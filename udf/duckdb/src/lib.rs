@@ -14,7 +14,7 @@ use std::sync::Arc;
 
 use duckdb_loadable_macros::duckdb_entrypoint_c_api_v2;
 use duckdb_neo::extension::Extension;
-use kafka_import_core::import::Imports;
+use kafka_import_tables::Imports;
 
 #[duckdb_entrypoint_c_api_v2(extension_name = "kafka_import", api_version = "v2.0.0")]
 pub fn entrypoint(extension: &Extension) -> Result<(), Box<dyn std::error::Error>> {

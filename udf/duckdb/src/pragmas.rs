@@ -8,11 +8,9 @@ use duckdb_neo::extension::Extension;
 use duckdb_neo::pragma_function::{PragmaFunctionBuilder, PragmaQueryCallbacks};
 use duckdb_neo::signature::{FunctionParameter, FunctionParameterKind};
 use duckdb_neo::types::Any;
-use kafka_import_core::import::{Imports, Kind, as_statement, expand, expand_apply, expand_statement};
-use kafka_import_core::properties::Properties;
-use kafka_import_core::sql::quote;
-use kafka_import_core::statement::parse_import;
-use kafka_import_core::{Error, Result};
+use kafka_import_base::{Error, Result, quote};
+use kafka_import_request::{Properties, parse_import};
+use kafka_import_tables::{Imports, RunKind, as_statement, expand, expand_statement};
 
 use crate::arguments::{documented, text};
 use crate::guard::guarded_access;
@@ -27,20 +25,20 @@ struct Pragma {
     expand: Expand,
 }
 
-pub fn register(extension: &Extension, imports: &Arc<Imports>) -> duckdb_neo::Result<()> {
+pub(crate) fn register(extension: &Extension, imports: &Arc<Imports>) -> duckdb_neo::Result<()> {
     let pragmas: [(&str, &str, &str, Expand); 10] = [
         (
             "kafka_consumer",
             "Imports the records that TABLE_NAME lacks, in one transaction, and reports on each partition.",
             "PRAGMA kafka_consumer(TABLE_NAME = 'sales', TOPIC_NAME = 'sales', BOOTSTRAP_SERVERS = 'localhost:9092')",
-            |_, arguments| expand(Kind::Import, properties(arguments)?),
+            |_, arguments| expand(RunKind::Import, properties(arguments)?),
         ),
         (
             "kafka_sql",
             "Runs one IMPORT ... FROM SCRIPT KAFKA_CONSUMER statement.",
             "PRAGMA kafka_sql($$ IMPORT INTO sales FROM SCRIPT KAFKA_CONSUMER WITH TOPIC_NAME = 'sales' ... $$)",
             |_, arguments| match lone(&arguments, "") {
-                Some(statement) => expand_statement(Kind::Import, parse_import(statement)?),
+                Some(statement) => expand_statement(RunKind::Import, parse_import(statement)?),
                 None => Err(Error::new("kafka_sql takes one argument: an IMPORT statement")),
             },
         ),
@@ -48,20 +46,20 @@ pub fn register(extension: &Extension, imports: &Arc<Imports>) -> duckdb_neo::Re
             "kafka_prepare",
             "Looks at an import's table for kafka_apply, which can then mark it. Takes properties or an IMPORT statement.",
             "PRAGMA kafka_prepare(TABLE_NAME = 'sales', TOPIC_NAME = 'sales', BOOTSTRAP_SERVERS = 'localhost:9092')",
-            |_, arguments| of_statement_or_properties(Kind::Prepare, arguments),
+            |_, arguments| of_statement_or_properties(RunKind::Prepare, arguments),
         ),
         (
             "kafka_stage",
             "Reads an import's records for kafka_apply, and stores nothing. Takes properties or an IMPORT statement.",
             "PRAGMA kafka_stage(TABLE_NAME = 'sales', ON_NEW_FIELD = 'add', ...)",
-            |_, arguments| of_statement_or_properties(Kind::Stage, arguments),
+            |_, arguments| of_statement_or_properties(RunKind::Stage, arguments),
         ),
         (
             "kafka_apply",
             "Completes what kafka_prepare, kafka_stage or kafka_prepare_retry began, in one transaction.",
             "PRAGMA kafka_apply(RUN = getvariable('kafka_run'))",
             |imports, arguments| match lone(&arguments, "RUN") {
-                Some(run) => expand_apply(imports, run),
+                Some(run) => imports.expand_apply(run),
                 None => Err(Error::new("kafka_apply takes one argument: RUN = getvariable('kafka_run')")),
             },
         ),
@@ -69,25 +67,25 @@ pub fn register(extension: &Extension, imports: &Arc<Imports>) -> duckdb_neo::Re
             "kafka_rehearse",
             "Says where an IMPORT statement would resume, and tries sampled records against its table. Stores nothing.",
             "PRAGMA kafka_rehearse($$ IMPORT INTO sales FROM SCRIPT KAFKA_CONSUMER WITH TOPIC_NAME = 'sales' ... $$)",
-            |_, arguments| of_statement_or_properties(Kind::Rehearsal, arguments),
+            |_, arguments| of_statement_or_properties(RunKind::Rehearsal, arguments),
         ),
         (
             "kafka_reset",
             "Moves the place where the next import into TABLE_NAME starts.",
             "PRAGMA kafka_reset(TABLE_NAME = 'sales', START_AT = 'earliest')",
-            |_, arguments| expand(Kind::Reset, properties(arguments)?),
+            |_, arguments| expand(RunKind::Reset, properties(arguments)?),
         ),
         (
             "kafka_retry_rejected",
             "Imports those of the table's rejected records that now fit.",
             "PRAGMA kafka_retry_rejected(TABLE_NAME = 'sales')",
-            |_, arguments| expand(Kind::Retry, properties(arguments)?),
+            |_, arguments| expand(RunKind::Retry, properties(arguments)?),
         ),
         (
             "kafka_prepare_retry",
             "Finds out where the table's imports put their rows, so that kafka_apply retries rejected records there.",
             "PRAGMA kafka_prepare_retry(TABLE_NAME = 'sales')",
-            |_, arguments| expand(Kind::PrepareRetry, properties(arguments)?),
+            |_, arguments| expand(RunKind::PrepareRetry, properties(arguments)?),
         ),
         (
             "kafka_statement",
@@ -107,7 +105,7 @@ pub fn register(extension: &Extension, imports: &Arc<Imports>) -> duckdb_neo::Re
     })
 }
 
-fn of_statement_or_properties(kind: Kind, arguments: Arguments) -> Result<String> {
+fn of_statement_or_properties(kind: RunKind, arguments: Arguments) -> Result<String> {
     match lone(&arguments, "") {
         Some(statement) => expand_statement(kind, parse_import(statement)?),
         None => expand(kind, properties(arguments)?),

@@ -11,10 +11,9 @@ use duckdb_neo::signature::FunctionParameter;
 use duckdb_neo::table_function::{
     BindFunctionHandle, ExecColumnInfo, InitColumnData, TableFunctionBuilder, TableFunctionCallbacks,
 };
-use kafka_import_core::explore::{LISTINGS, Listing};
-use kafka_import_core::import::{Imports, Output};
-use kafka_import_core::rows::{Batches, Rows};
-use kafka_import_core::{Result, lock};
+use kafka_import_base::{Result, lock};
+use kafka_import_engine::Batches;
+use kafka_import_tables::{Imports, LISTINGS, Listing, Output, Rows};
 
 use crate::arguments::{self, documented, text, with_properties};
 use crate::arrow::{self, CHUNK_ROWS};
@@ -23,17 +22,17 @@ use crate::guard::{guarded, guarded_access};
 enum RowsFunction {
     Listing(&'static Listing),
     RunRows(Arc<Imports>),
-    Sheet(Arc<Imports>),
+    RowSet(Arc<Imports>),
 }
 
-pub fn register(extension: &Extension, imports: &Arc<Imports>) -> duckdb_neo::Result<()> {
+pub(crate) fn register(extension: &Extension, imports: &Arc<Imports>) -> duckdb_neo::Result<()> {
     for listing in LISTINGS {
         let signature = with_properties(documented(listing.description, listing.example));
         TableFunctionBuilder::new(listing.name, signature, RowsFunction::Listing(listing)).register(extension)?;
     }
     let generated = [
         ("kafka_run_rows", RowsFunction::RunRows(imports.clone())),
-        ("kafka_change_rows", RowsFunction::Sheet(imports.clone())),
+        ("kafka_change_rows", RowsFunction::RowSet(imports.clone())),
     ];
     generated.into_iter().try_for_each(|(name, function)| {
         let signature = documented("For the SQL that kafka_consumer generates.", "")
@@ -73,9 +72,9 @@ impl TableFunctionCallbacks for RowsFunction {
                     };
                     ((listing.columns)(), Box::new(open))
                 }
-                Self::Sheet(imports) => {
-                    let sheet = imports.sheet(&argument(0)?, &argument(1)?)?;
-                    (sheet.columns.clone(), Box::new(move || Ok(sheet.clone().batches())))
+                Self::RowSet(imports) => {
+                    let row_set = imports.row_set(&argument(0)?, &argument(1)?)?;
+                    (row_set.columns.clone(), Box::new(move || Ok(row_set.clone().batches())))
                 }
                 Self::RunRows(imports) => {
                     let (imports, run, output) = (imports.clone(), argument(0)?, Output::named(&argument(1)?)?);

@@ -13,10 +13,9 @@ use duckdb_neo::table_function::{
 use duckdb_neo::value::Value;
 use duckdb_neo::vector::Unknown;
 use duckdb_neo::{DuckDBType, ToValue};
-use kafka_import_core::external::SparkTask;
-use kafka_import_core::import::{BareScan, Imports, Narrowing, TableScan};
-use kafka_import_core::lock;
-use kafka_import_core::scan::{Polled, Share, Tap};
+use kafka_import_base::{Column, lock};
+use kafka_import_engine::{BareScan, Narrowing, Polled, Share, SparkTask, Tap};
+use kafka_import_tables::Imports;
 
 use crate::arguments::{self, documented, optional, text, with_properties};
 use crate::guard::{Outcome, guarded, guarded_access};
@@ -25,26 +24,26 @@ use crate::{arrow, filters, types};
 /// The last column of a scan into a table: true in a row that only lets DuckDB look for an interrupt.
 const WAITING: &str = "_kafka_waiting";
 
-struct KafkaImport(Arc<Imports>);
+struct KafkaImport {
+    imports: Arc<Imports>,
+}
 
-pub fn register(extension: &Extension, imports: &Arc<Imports>) -> duckdb_neo::Result<()> {
+pub(crate) fn register(extension: &Extension, imports: &Arc<Imports>) -> duckdb_neo::Result<()> {
     let signature = documented(
         "A topic's records as typed rows, with their partition and offset. It stores nothing.",
         "FROM kafka_import(BOOTSTRAP_SERVERS = 'localhost:9092', TOPIC_NAME = 'sales', RECORD_VALUE_FORMAT = 'json')",
     );
-    TableFunctionBuilder::new(
-        "kafka_import",
-        with_properties(signature).param(optional("SPARK_TASK")).param(optional("RUN")),
-        KafkaImport(imports.clone()),
-    )
-    .with_projection_pushdown(true)
-    .with_filter_pushdown()
-    .with_progress()
-    .register(extension)
+    let signature = with_properties(signature).param(optional("SPARK_TASK")).param(optional("RUN"));
+    TableFunctionBuilder::new("kafka_import", signature, KafkaImport { imports: imports.clone() })
+        .with_projection_pushdown(true)
+        .with_filter_pushdown()
+        .with_progress()
+        .register(extension)
 }
 
 enum Bound {
-    Table(TableScan),
+    /// With the run's id.
+    Table(String, Vec<Column>),
     Bare(Arc<BareScan>, Mutex<Narrowing>),
     Spark(Arc<SparkTask>),
 }
@@ -76,13 +75,15 @@ impl TableFunctionCallbacks for KafkaImport {
         guarded_access(context, || {
             let [.., task, run] = &arguments[..] else { unreachable!("the signature ends in these two") };
             let (task, run) = (text(context, task.value.as_ref())?, text(context, run.value.as_ref())?);
-            let table = run.as_ref().map(|run| TableScan::bind(&self.0, run)).transpose()?.flatten();
-            let bound = match (table, task) {
-                (Some(scan), _) => Bound::Table(scan),
+            let of_table = run.as_ref().map(|run| self.imports.scanned_columns(run)).transpose()?.flatten();
+            let bound = match (run.clone().zip(of_table), task) {
+                (Some((run, columns)), _) => Bound::Table(run, columns),
                 (None, Some(task)) => Bound::Spark(Arc::new(SparkTask::parse(&task)?)),
                 (None, None) => {
-                    let (properties, resumed) =
-                        (arguments::properties(context, &arguments)?, run.as_deref().map(|run| (&*self.0, run)));
+                    let (properties, resumed) = (
+                        arguments::properties(context, &arguments)?,
+                        run.map(|run| self.imports.history(&run)).transpose()?,
+                    );
                     Bound::Bare(
                         Arc::new(BareScan::bind(&properties, resumed, &|text| types::read(context, text))?),
                         Mutex::default(),
@@ -90,14 +91,14 @@ impl TableFunctionCallbacks for KafkaImport {
                 }
             };
             let columns = match &bound {
-                Bound::Table(scan) => &scan.columns[..],
+                Bound::Table(_, columns) => &columns[..],
                 Bound::Bare(scan, _) => &scan.columns,
                 Bound::Spark(task) => task.columns(),
             };
             for (column, ty) in columns.iter().zip(arrow::types(context, columns)?) {
                 result.add_result_column(&column.name, &ty)?;
             }
-            if let Bound::Table(_) = bound {
+            if let Bound::Table(..) = bound {
                 result.add_result_column(WAITING, &bool::logical_type(context)?)?;
             }
             // This is what makes the insert parallel.
@@ -118,12 +119,12 @@ impl TableFunctionCallbacks for KafkaImport {
                 .unwrap_or(1);
             let used = (0..used.count()?).map(|place| used.get_column_index(place)).collect::<Result<Vec<_>, _>>()?;
             let running = match bound {
-                Bound::Table(scan) => Running {
-                    share: scan.start(threads)?,
-                    vectors: used.iter().map(|&column| (column < scan.columns.len()).then_some(column)).collect(),
+                Bound::Table(run, columns) => Running {
+                    share: self.imports.scan(run, threads)?,
+                    vectors: used.iter().map(|&column| (column < columns.len()).then_some(column)).collect(),
                 },
                 Bound::Spark(task) => {
-                    Running { share: Share::whole(task.start(threads)), vectors: used.into_iter().map(Some).collect() }
+                    Running { share: task.start(threads), vectors: used.into_iter().map(Some).collect() }
                 }
                 Bound::Bare(scan, narrowing) => {
                     let mut decoded =
@@ -131,7 +132,7 @@ impl TableFunctionCallbacks for KafkaImport {
                     decoded.sort_unstable();
                     decoded.dedup();
                     let vectors = used.iter().map(|column| decoded.binary_search(column).ok()).collect();
-                    Running { share: Share::whole(scan.start(&decoded, lock(narrowing).clone(), threads)), vectors }
+                    Running { share: scan.start(&decoded, lock(narrowing).clone(), threads), vectors }
                 }
             };
             let threads = running.share.threads();
@@ -177,7 +178,7 @@ impl TableFunctionCallbacks for KafkaImport {
                     |error| if matches!(bound, Bound::Spark(_)) { SparkTask::reworded(error) } else { error };
                 match tap.poll().map_err(reworded)? {
                     Polled::Batch(batch) => *chunks = arrow::chunks(context, batch)?.into_iter(),
-                    Polled::Waiting if matches!(bound, Bound::Table(_)) => {
+                    Polled::Waiting if matches!(bound, Bound::Table(..)) => {
                         return mark(context, &running.vectors, 1, true, &mut output);
                     }
                     Polled::Waiting => {}

@@ -11,11 +11,11 @@ use duckdb_neo::extension::Extension;
 use duckdb_neo::scalar::{ScalarCallbacks, ScalarFunctionBuilder};
 use duckdb_neo::signature::FunctionParameter;
 use duckdb_neo::vector::{Unknown, Vector};
-use kafka_import_core::external;
-use kafka_import_core::import::Imports;
+use kafka_import_engine::answer_external;
+use kafka_import_tables::Imports;
 
 use crate::arguments::documented;
-use crate::guard::guarded_access;
+use crate::guard::{guarded_access, recent_error};
 use crate::types;
 
 enum Step {
@@ -23,7 +23,7 @@ enum Step {
     External,
 }
 
-pub fn register(extension: &Extension, imports: &Arc<Imports>) -> duckdb_neo::Result<()> {
+pub(crate) fn register(extension: &Extension, imports: &Arc<Imports>) -> duckdb_neo::Result<()> {
     Step::OfTable(imports.clone()).register(extension, "kafka_step", "For the SQL that kafka_consumer generates.")?;
     Step::External.register(extension, "kafka_external", "For kafka-import's export and its Spark source.")
 }
@@ -66,7 +66,8 @@ impl ScalarCallbacks for Step {
                 let read_type = |text: &str| types::read(context, text);
                 let query = match self {
                     Self::OfTable(imports) => imports.step(step, runs.get(row)?, answer, &read_type)?,
-                    Self::External => external::answer(step, answer, &read_type)?,
+                    Self::External if step == "error" => recent_error(answer),
+                    Self::External => answer_external(step, answer, &read_type)?,
                 };
                 writer.set(row, Some(&query))?;
             }

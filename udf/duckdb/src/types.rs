@@ -4,10 +4,9 @@ use duckdb_neo::connection::Context;
 use duckdb_neo::logical_type::{LogicalType, LogicalTypeID as Id};
 use duckdb_neo::types::FromValue;
 use duckdb_neo::value::Value;
-use kafka_import_core::types::{ColumnType, TimeUnit};
-use kafka_import_core::{Error, Result};
+use kafka_import_base::{ColumnType, Error, Result, TimeUnit};
 
-pub fn read(context: &Context, text: &str) -> Result<ColumnType> {
+pub(crate) fn read(context: &Context, text: &str) -> Result<ColumnType> {
     let ty = LogicalType::from_text(context, text).and_then(|ty| convert(context, &ty));
     ty.map_err(|error| Error::new(format!("records cannot be imported as type {text}")).detail(error.message))
 }

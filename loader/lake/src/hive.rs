@@ -1,0 +1,186 @@
+//! Hive partitions: which `name=value` subfolder each row goes to.
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+
+use arrow_array::cast::AsArray;
+use arrow_array::types::{self, ArrowPrimitiveType};
+use arrow_array::{Array, RecordBatch, UInt32Array};
+use arrow_schema::{ArrowError, DataType, SchemaRef, TimeUnit};
+use arrow_select::take::take_record_batch;
+use kafka_import_base::{Column, ColumnType, Error, Result, arrow_schema, excerpt, nearest};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+
+/// Stands for the UTC date of the record's own timestamp.
+const RECORD_DATE: &str = "kafka_date";
+const NULL: &str = "__HIVE_DEFAULT_PARTITION__";
+const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');
+const LONGEST_NAME: usize = 255;
+
+pub(crate) struct Partitioner {
+    /// Each level's name, and its column in a batch.
+    levels: Vec<(String, usize)>,
+    /// The columns that the files hold: readers take the others from the path.
+    kept: Vec<usize>,
+    columns: Vec<Column>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Value<'a> {
+    Null,
+    Text(&'a str),
+    Number(i128),
+    Days(i64),
+}
+
+impl Partitioner {
+    pub(crate) fn new(partition_by: &[String], columns: &[Column]) -> Result<Self> {
+        let (mut levels, mut kept) = (Vec::<(String, usize)>::new(), Vec::from_iter(0..columns.len()));
+        let find = |name: &str| columns.iter().position(|column| column.name.eq_ignore_ascii_case(name));
+        for wanted in partition_by {
+            let (name, place) = match find(wanted).map(|place| (place, &columns[place])) {
+                None if wanted.eq_ignore_ascii_case(RECORD_DATE) => (RECORD_DATE.to_owned(), columns.len()),
+                None => {
+                    let names = columns.iter().map(|column| column.name.as_str()).chain([RECORD_DATE]);
+                    return Err(Error::new(format!("there is no column \"{wanted}\" to partition by"))
+                        .hint(format!("Did you mean {}?", nearest(wanted, names).unwrap_or_default())));
+                }
+                Some((place, Column { name, ty: ColumnType::Timestamp { .. }, .. })) => (format!("{name}_date"), place),
+                Some((place, column)) => {
+                    check_type(column)?;
+                    kept.retain(|&other| other != place);
+                    (column.name.clone(), place)
+                }
+            };
+            if find(&name).is_some_and(|other| other != place) || levels.iter().any(|(earlier, _)| *earlier == name) {
+                return Err(Error::new(format!("--partition-by would give readers two columns called \"{name}\"")));
+            }
+            if name.starts_with(['_', '.']) || utf8_percent_encode(&name, ESCAPED).to_string() != name {
+                return Err(Error::new(format!("readers would not find \"{name}\" in a folder's name")).hint(
+                    "Partition by a column whose name starts with a letter, and has only letters, digits and _.",
+                ));
+            }
+            levels.push((name, place));
+        }
+        if kept.is_empty() {
+            return Err(Error::new("--partition-by leaves no column for the files"));
+        }
+        Ok(Self { levels, kept, columns: columns.to_vec() })
+    }
+
+    /// Whether batches must end in a column of the records' timestamps.
+    pub(crate) fn needs_record_time(&self) -> bool {
+        self.levels.iter().any(|(_, place)| *place == self.columns.len())
+    }
+
+    pub(crate) fn file_schema(&self) -> SchemaRef {
+        arrow_schema(self.kept.iter().map(|&place| &self.columns[place]))
+    }
+
+    /// Hands `take` each subfolder's rows, with the columns of the files.
+    pub(crate) fn split(
+        &self,
+        batch: &RecordBatch,
+        mut take: impl FnMut(PathBuf, RecordBatch) -> Result<()>,
+    ) -> Result<()> {
+        let arrow = |error: ArrowError| Error::new(format!("cannot split a batch: {error}"));
+        let stored = batch.project(&self.kept).map_err(arrow)?;
+        if self.levels.is_empty() {
+            return take(PathBuf::new(), stored);
+        }
+        let levels: Vec<_> = self.levels.iter().map(|(_, place)| values(batch.column(*place))).collect();
+        let keys: Vec<_> = (0..batch.num_rows()).flat_map(|row| levels.iter().map(move |values| values[row])).collect();
+        let mut groups = HashMap::<&[Value], Vec<u32>>::new();
+        let mut start = 0;
+        for run in Vec::from_iter(keys.chunks(levels.len())).chunk_by(|one, next| one == next) {
+            groups.entry(run[0]).or_default().extend(start..start + run.len() as u32);
+            start += run.len() as u32;
+        }
+        for (key, rows) in groups {
+            let names = self.levels.iter().zip(key).map(|((name, _), value)| {
+                folder_name(name, *value).map_err(|cause| self.unfit(batch, rows[0] as usize, name, &cause))
+            });
+            let subfolder = names.collect::<Result<PathBuf>>()?;
+            if rows.len() == batch.num_rows() {
+                return take(subfolder, stored);
+            }
+            take(subfolder, take_record_batch(&stored, &UInt32Array::from(rows)).map_err(arrow)?)?;
+        }
+        Ok(())
+    }
+
+    fn unfit(&self, batch: &RecordBatch, row: usize, name: &str, cause: &str) -> Error {
+        let place = ["kafka_topic", "kafka_partition", "kafka_offset"].into_iter().filter_map(|name| {
+            let column = self.columns.iter().position(|column| column.name.eq_ignore_ascii_case(name))?;
+            text(values(batch.column(column))[row]).ok()
+        });
+        let place = place.collect::<Vec<_>>().join(":");
+        Error::new(format!("the {name} of the record at {place} cannot be a folder's name: {cause}"))
+            .hint(format!("To set this record aside, add {place} to SKIP_OFFSETS."))
+    }
+}
+
+fn check_type(Column { name, ty, .. }: &Column) -> Result<()> {
+    use ColumnType::*;
+    if matches!(ty, Text | Enum(_) | Integer { .. } | Boolean | Date) {
+        return Ok(());
+    }
+    Err(Error::new(format!("cannot partition by column \"{name}\", which is {ty}"))
+        .hint("It must be text, an integer, a boolean, a date or a timestamp."))
+}
+
+fn values(array: &dyn Array) -> Vec<Value<'_>> {
+    fn each<T: ArrowPrimitiveType>(array: &dyn Array, make: impl Fn(T::Native) -> Value<'static>) -> Vec<Value<'_>> {
+        array.as_primitive::<T>().iter().map(|value| value.map_or(Value::Null, &make)).collect()
+    }
+    fn number(value: impl Into<i128>) -> Value<'static> {
+        Value::Number(value.into())
+    }
+    let days = |ticks_a_second: i64| move |ticks: i64| Value::Days(ticks.div_euclid(86_400 * ticks_a_second));
+    let flag = |flag| Value::Text(if flag { "true" } else { "false" });
+    match array.data_type() {
+        DataType::Utf8 => array.as_string::<i32>().iter().map(|text| text.map_or(Value::Null, Value::Text)).collect(),
+        DataType::Boolean => array.as_boolean().iter().map(|value| value.map_or(Value::Null, flag)).collect(),
+        DataType::Int8 => each::<types::Int8Type>(array, number),
+        DataType::Int16 => each::<types::Int16Type>(array, number),
+        DataType::Int32 => each::<types::Int32Type>(array, number),
+        DataType::Int64 => each::<types::Int64Type>(array, number),
+        DataType::UInt8 => each::<types::UInt8Type>(array, number),
+        DataType::UInt16 => each::<types::UInt16Type>(array, number),
+        DataType::UInt32 => each::<types::UInt32Type>(array, number),
+        DataType::UInt64 => each::<types::UInt64Type>(array, number),
+        DataType::Date32 => each::<types::Date32Type>(array, |days| Value::Days(days.into())),
+        DataType::Timestamp(TimeUnit::Millisecond, _) => each::<types::TimestampMillisecondType>(array, days(1_000)),
+        DataType::Timestamp(TimeUnit::Microsecond, _) => {
+            each::<types::TimestampMicrosecondType>(array, days(1_000_000))
+        }
+        DataType::Timestamp(TimeUnit::Nanosecond, _) => {
+            each::<types::TimestampNanosecondType>(array, days(1_000_000_000))
+        }
+        // Only an offset column that was declared with an odd type, for an error's text.
+        _ => vec![Value::Text("?"); array.len()],
+    }
+}
+
+fn text(value: Value) -> Result<String, String> {
+    Ok(match value {
+        Value::Null => NULL.to_owned(),
+        Value::Text(NULL) => return Err(format!("readers take {NULL} for NULL")),
+        // DuckDB takes this word for NULL too, unless it is escaped.
+        Value::Text(word) if word.eq_ignore_ascii_case("null") => format!("%{:X}{}", word.as_bytes()[0], &word[1..]),
+        Value::Text(text) => utf8_percent_encode(text, ESCAPED).to_string(),
+        Value::Number(number) => number.to_string(),
+        Value::Days(days) => {
+            let date =
+                jiff::Span::new().try_days(days).and_then(|days| jiff::civil::date(1970, 1, 1).checked_add(days));
+            date.ok().filter(|date| date.year() > 0).ok_or("its year is not from 1 to 9999")?.to_string()
+        }
+    })
+}
+
+fn folder_name(name: &str, value: Value) -> Result<String, String> {
+    match (format!("{name}={}", text(value)?), value) {
+        (folder, Value::Text(text)) if folder.len() > LONGEST_NAME => Err(format!("\"{}\" is too long", excerpt(text))),
+        (folder, _) => Ok(folder),
+    }
+}

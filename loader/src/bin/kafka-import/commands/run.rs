@@ -1,0 +1,64 @@
+//! `kafka-import run`.
+
+use std::time::Duration;
+
+use clap::Args;
+use kafka_import_base::{Cancel, Error, Result};
+use kafka_import_loader::{JOB_VARIABLE, JobOptions, Parameter, run_job};
+
+use super::script_arguments::ScriptArguments;
+use crate::terminal;
+
+#[derive(Args)]
+#[command(override_usage = "kafka-import run [OPTIONS] <DB> <FILE>\n       kafka-import run [OPTIONS] <DB> -c <SQL>")]
+pub(crate) struct Arguments {
+    #[command(flatten)]
+    job: ScriptArguments,
+
+    /// Run and commit as usual, then exit 1 if any record was rejected
+    #[arg(long)]
+    fail_on_rejects: bool,
+
+    /// A parameter: getvariable('name') in SQL, and ${name} in an import's property values
+    #[arg(long = "set", value_name = "NAME=VALUE")]
+    parameters: Vec<Parameter>,
+
+    /// How long to wait while another process has the database, such as 30s or 5m
+    #[arg(long, value_name = "DURATION", default_value = "0s", value_parser = duration)]
+    lock_timeout: Duration,
+
+    /// Repeat each import, with the transaction around it, until it has read all that was there at its start
+    #[arg(long)]
+    until_caught_up: bool,
+
+    /// The records that each repetition commits
+    #[arg(long, value_name = "RECORDS", default_value_t = 1_000_000, requires = "until_caught_up", value_parser = clap::value_parser!(u64).range(1..=i64::MAX as u64))]
+    commit_every: u64,
+}
+
+pub(super) fn run(arguments: Arguments, cancel: &Cancel) -> Result<()> {
+    let job = arguments.job;
+    let options = JobOptions {
+        name: job_name(),
+        parameters: arguments.parameters,
+        lock_timeout: arguments.lock_timeout,
+        commit_every: arguments.until_caught_up.then_some(arguments.commit_every),
+    };
+    match run_job(&job.database, &job.script()?, &options, &terminal::host(job.format, cancel))? {
+        rejected @ 1.. if arguments.fail_on_rejects => Err(Error::new(format!("records were rejected: {rejected}"))
+            .detail("The script ran to its end, and what it committed is kept.")
+            .hint("They are in _kafka.rejected. Once the table is mended, PRAGMA kafka_retry_rejected imports them.")),
+        _ => Ok(()),
+    }
+}
+
+/// Which job this process is, if a scheduler has started it.
+pub(super) fn job_name() -> Option<String> {
+    std::env::var(JOB_VARIABLE).ok()
+}
+
+/// A bare number counts seconds.
+pub(super) fn duration(text: &str) -> Result<Duration, &'static str> {
+    let written = || text.parse::<jiff::SignedDuration>().ok()?.try_into().ok();
+    text.parse().ok().map(Duration::from_secs).or_else(written).ok_or("write a duration such as 30s, 5m or 1h")
+}

@@ -1,0 +1,190 @@
+//! Checks a script's imports. What they depend on is run in a transaction that is rolled back, and the rest not at all.
+
+use std::path::{Path, PathBuf};
+
+use kafka_import_base::{Error, Result, quote};
+use kafka_import_request::{
+    Import, Properties, Purpose, Statement, StatementKind, connections_in_file, key, parse_import, parse_script,
+    purpose, save_connections,
+};
+use kafka_import_tables::{CheckLine, Status};
+
+use super::{connections, execute, explain};
+use crate::database;
+use crate::duckdb::{self, Connection, ErrorKind, Nesting, Row};
+use crate::host::Host;
+
+/// Gets a statement's line number, and what was found about it.
+type Report<'a> = &'a mut dyn FnMut(usize, &[CheckLine]) -> Result<()>;
+
+/// Tries each step of a script's imports, and changes nothing.
+pub fn check(path: &str, script: &str, host: &Host, report: Report) -> Result<()> {
+    let statements = parse_script(script)?;
+    execute::check_properties(&statements)?;
+    let scratch = tempfile::tempdir().map_err(|error| Error::new(format!("cannot make a scratch folder: {error}")))?;
+    let changes_connections =
+        statements.iter().any(|statement| matches!(statement.kind, StatementKind::Connection { .. }));
+    let connections = changes_connections.then(|| copy_of_connections(scratch.path())).transpose()?;
+    let database = existing_or_scratch(path, scratch.path());
+    let instance = database::start_duckdb(&database)?;
+    execute::check_syntax(&instance.connect()?, &statements)?;
+    let connection = database::open_database(&instance, &database, &statements)?;
+    host.watch(&connection);
+    connection.execute("BEGIN")?;
+
+    let mut session = Session { connection, host, connections, set_up: Vec::new(), imports: 0 };
+    for statement in &statements {
+        let lines = session.take(statement)?;
+        if host.cancel.is_cancelled() {
+            return Err(Error::new("interrupted; nothing was changed"));
+        }
+        if !lines.is_empty() {
+            report(statement.line, &lines)?;
+        }
+    }
+    if session.imports == 0 {
+        host.notice("the script has no import to check");
+    }
+    Ok(session.connection.execute("ROLLBACK")?)
+}
+
+/// The extension must see the script's connections, and the user's file must not.
+fn copy_of_connections(scratch: &Path) -> Result<PathBuf> {
+    let copy = scratch.join("connections");
+    save_connections(&copy, &connections_in_file(None)?)
+        .map_err(|error| Error::new(format!("cannot copy the connections: {error}")))?;
+    Ok(copy)
+}
+
+/// The stand-in has the same file name, since DuckDB names the database after it.
+fn existing_or_scratch(database: &str, scratch: &Path) -> String {
+    let path = PathBuf::from(database);
+    match path.file_name().filter(|_| !path.exists() && !database.starts_with(":memory:")) {
+        Some(name) => scratch.join(name).to_string_lossy().into_owned(),
+        None => database.to_owned(),
+    }
+}
+
+struct Session<'a> {
+    connection: Connection,
+    host: &'a Host,
+    /// The file that stands in for the user's, if the script changes connections.
+    connections: Option<PathBuf>,
+    /// The statements that the open transaction has run.
+    set_up: Vec<String>,
+    imports: usize,
+}
+
+impl Session<'_> {
+    fn take(&mut self, statement: &Statement) -> Result<Vec<CheckLine>> {
+        let sql = || execute::translation(statement).concat();
+        match &statement.kind {
+            StatementKind::Import(import) => self.check_statement(import.clone()),
+            StatementKind::Connection { name, change } => {
+                let failure = connections::apply(
+                    &self.connection,
+                    name,
+                    change,
+                    self.connections.as_deref(),
+                    statement.line,
+                    self.host,
+                )
+                .err();
+                Ok(failure.map(|error| CheckLine::failed("connection", error)).into_iter().collect())
+            }
+            StatementKind::OpenSchema(_) | StatementKind::CloseSchema | StatementKind::CreateSchema(_) => {
+                self.set_up(sql())
+            }
+            StatementKind::Sql => match purpose(&statement.text).map_err(|error| explain::at_line(statement, error))? {
+                Purpose::SetUp => self.set_up(sql()),
+                // Attaching a missing file would create it.
+                Purpose::Attach(Some(path)) if path == ":memory:" || Path::new(&path).is_file() => self.set_up(sql()),
+                Purpose::Consumer(mut arguments) => {
+                    if let (Some(file), true) = (self.connection_file(), arguments.starts_with('(')) {
+                        arguments.insert_str(1, &format!("{} = {}, ", key::CONNECTION_FILE, quote::literal(&file)));
+                    }
+                    self.check_import(&arguments, &arguments)
+                }
+                Purpose::ImportText(text) => self.check_statement(parse_import(&text)?),
+                Purpose::Attach(_) | Purpose::Other => Ok(Vec::new()),
+            },
+            StatementKind::CreateScript(_) | StatementKind::ConnectionRight | StatementKind::Commit => Ok(Vec::new()),
+        }
+    }
+
+    /// A failure is only a warning: the statement may need one that was not run.
+    fn set_up(&mut self, sql: String) -> Result<Vec<CheckLine>> {
+        let Err(error) = self.connection.execute(&sql) else {
+            self.set_up.push(sql);
+            return Ok(Vec::new());
+        };
+        self.recover()?;
+        Ok(vec![CheckLine::warning("statement", self.as_error(&error))])
+    }
+
+    /// An error can end the transaction's use.
+    fn recover(&self) -> Result<()> {
+        self.connection.execute("ROLLBACK")?;
+        self.connection.execute("BEGIN")?;
+        // Each has worked once. One that the rollback did not undo, such as an ATTACH, may now be refused.
+        self.set_up.iter().for_each(|sql| drop(self.connection.execute(sql)));
+        Ok(())
+    }
+
+    fn connection_file(&self) -> Option<String> {
+        self.connections.as_ref().map(|file| file.to_string_lossy().into_owned())
+    }
+
+    fn check_statement(&mut self, import: Import) -> Result<Vec<CheckLine>> {
+        let file = Properties::parse(self.connection_file().map(|file| (key::CONNECTION_FILE, file)))?;
+        let properties = Properties::parse(import.properties)?.over(file);
+        let statement =
+            Statement::of_import(Import { properties: properties.to_map().into_iter().collect(), ..import }, 1);
+        self.check_import(
+            &format!("({})", properties.as_arguments().join(", ")),
+            &format!("({})", quote::literal(&statement.text)),
+        )
+    }
+
+    /// The extension's own error, if it is one. Call once the connection has recovered.
+    fn as_error(&self, error: &duckdb::Error) -> Error {
+        let message = error.without_excerpt().trim_end();
+        let own =
+            self.connection.first_column(&format!("SELECT kafka_external('error', NULL, {})", quote::literal(message)));
+        let own = serde_json::from_str(&own.unwrap_or_default().concat());
+        own.unwrap_or_else(|_| Error { retryable: error.kind == ErrorKind::Network, ..Error::new(message) })
+    }
+
+    fn check_import(&mut self, properties: &str, import: &str) -> Result<Vec<CheckLine>> {
+        self.imports += 1;
+        let mut lines = self.steps("properties", &format!("FROM kafka_check{properties}"))?;
+        if lines.iter().all(|line| line.status != Status::Failed) {
+            lines.extend(self.steps("sample", &format!("PRAGMA kafka_rehearse{import}"))?);
+        }
+        Ok(lines)
+    }
+
+    /// The lines that `sql` returns, or its error as a failure of `step`.
+    fn steps(&self, step: &str, sql: &str) -> Result<Vec<CheckLine>> {
+        let read = || -> duckdb::Result<Vec<CheckLine>> {
+            let (mut rows, mut lines) = (self.connection.query(sql, Nesting::AsText)?, Vec::new());
+            while let Some(chunk) = rows.next_chunk()? {
+                lines.extend(chunk.iter().map(line));
+            }
+            Ok(lines)
+        };
+        read().or_else(|error| self.recover().map(|()| vec![CheckLine::failed(step, self.as_error(&error))]))
+    }
+}
+
+fn line(row: &Row) -> CheckLine {
+    let text = |column: usize| row[column].text();
+    let status = Status::ALL.into_iter().find(|status| Some(status.name()) == text(1));
+    CheckLine {
+        step: text(0).unwrap_or_default().to_owned(),
+        status: status.unwrap_or(Status::Failed),
+        detail: text(2).unwrap_or_default().to_owned(),
+        hint: text(3).map(str::to_owned),
+        retry_may_help: text(4) == Some("true"),
+    }
+}

@@ -1,0 +1,64 @@
+//! What a change stream has done to its tables since they were last filled afresh.
+
+use std::collections::BTreeMap;
+
+use kafka_import_base::stored::v1::Counts;
+use kafka_import_base::{Result, quote};
+use kafka_import_request::key;
+use serde::{Deserialize, Serialize};
+
+use crate::duckdb::Connection;
+use crate::status::last_import::{LastImport, json_rows};
+
+/// A part of `_kafka.tables.changes`.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Changes {
+    pub tables: BTreeMap<String, Replica>,
+    pub held: Held,
+    unreadable: u64,
+    has_gap: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Replica {
+    pub name: String,
+    counts: Counts,
+    pub rejected: u64,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Held {
+    pub changes: u64,
+    /// Microseconds since the epoch.
+    pub since: Option<i64>,
+}
+
+impl Changes {
+    pub(crate) fn read(connection: &Connection, database: &str, import: &LastImport) -> Result<Option<Self>> {
+        if import.given(key::CDC_FORMAT).is_none() {
+            return Ok(None);
+        }
+        let sql = format!(
+            "SELECT changes FROM {} WHERE {} AND changes IS NOT NULL",
+            quote::qualified(&[database, "_kafka", "tables"]),
+            import.filed.condition()
+        );
+        Ok(json_rows(connection, &sql)?.pop())
+    }
+
+    /// Whether changes were missed whose table is not known.
+    pub(crate) fn may_lack_changes(&self) -> bool {
+        self.unreadable > 0 || self.has_gap
+    }
+
+    pub(crate) fn has_diverged(&self) -> bool {
+        self.may_lack_changes() || self.tables.values().any(|replica| replica.rejected > 0)
+    }
+}
+
+impl Replica {
+    pub(crate) fn counts(&self) -> [u64; 4] {
+        let Counts { inserts, updates, deletes, duplicates, .. } = self.counts;
+        [inserts, updates, deletes, duplicates]
+    }
+}

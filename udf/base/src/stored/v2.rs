@@ -1,0 +1,130 @@
+//! Version 2 of schema `_kafka`, and the migration to it. What it leaves as it was comes from [`v1`].
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use super::v1;
+
+/// The `format_version` that imports write.
+pub const VERSION: i64 = 2;
+
+/// A row of `_kafka.checkpoints`. One of version 1 reads as it is.
+#[derive(Deserialize)]
+pub struct Checkpoint {
+    #[serde(flatten)]
+    pub place: v1::Checkpoint,
+    pub doubt: Option<Doubt>,
+}
+
+/// Why a checkpoint may no longer say what its table holds.
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Doubt {
+    New,
+    Emptied,
+    Replaced,
+}
+
+/// A row of `_kafka.tables`. Its texts but the mark are JSON.
+#[derive(Deserialize)]
+struct TableRow {
+    had_rows: Option<bool>,
+    statement: Option<String>,
+    field_map: Option<String>,
+    resets: Option<String>,
+    changes: Option<String>,
+    mark: Option<String>,
+    row_count: Option<u64>,
+    identity: Option<String>,
+}
+
+/// A row of `_kafka.tables`, with its JSON read.
+#[derive(Default)]
+pub struct Table {
+    pub had_rows: bool,
+    pub statement: Statement,
+    pub field_map: Option<v1::FieldMap>,
+    pub resets: BTreeMap<String, Reset>,
+    /// [`v1::Changes`], as JSON.
+    pub changes: Option<String>,
+    pub mark: Option<String>,
+    pub row_count: Option<u64>,
+    pub identity: Identity,
+}
+
+/// The last import, as far as a retry or `verify` needs it.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Statement {
+    pub properties: BTreeMap<String, String>,
+    pub column_list: Option<Vec<String>>,
+    pub destination: Destination,
+    pub cluster_id: Option<String>,
+}
+
+/// Where the last import's rows went.
+#[derive(Default, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Destination {
+    #[default]
+    Table,
+    Staging(Vec<String>),
+    Unknown,
+}
+
+/// Where `kafka_reset` has told the next import to start.
+#[derive(Serialize, Deserialize)]
+pub struct Reset {
+    pub start: v1::Bound,
+    pub topic_id: Option<String>,
+    pub cluster_id: Option<String>,
+}
+
+/// What a table is known by, besides its mark.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Identity {
+    pub newest_rows: BTreeSet<u64>,
+    pub known_orphans: BTreeSet<String>,
+    pub member_marks: BTreeMap<String, String>,
+}
+
+impl Table {
+    /// Reads a row of this version or an earlier one.
+    pub fn read(row: serde_json::Value) -> serde_json::Result<Self> {
+        if row["format_version"] == 1 {
+            return Self::migrate(serde_json::from_value(row)?);
+        }
+        let row: TableRow = serde_json::from_value(row)?;
+        Ok(Self {
+            had_rows: row.had_rows.unwrap_or(false),
+            statement: json_or_default(row.statement)?,
+            field_map: json_or_default(row.field_map)?,
+            resets: json_or_default(row.resets)?,
+            changes: row.changes,
+            mark: row.mark,
+            row_count: row.row_count,
+            identity: json_or_default(row.identity)?,
+        })
+    }
+
+    fn migrate(row: v1::TableRow) -> serde_json::Result<Self> {
+        let v1::Statement { properties, column_list } = json_or_default(row.statement)?;
+        // Version 1 did not keep `INTO`, which can differ from the table only beside `TABLE_NAME`.
+        let destination = if properties.contains_key("TABLE_NAME") { Destination::Unknown } else { Destination::Table };
+        let resets: BTreeMap<String, v1::Reset> = json_or_default(row.resets)?;
+        let reset = |(topic, v1::Reset { start, topic_id })| (topic, Reset { start, topic_id, cluster_id: None });
+        Ok(Self {
+            had_rows: row.had_rows.unwrap_or(false),
+            statement: Statement { properties, column_list, destination, cluster_id: None },
+            field_map: json_or_default(row.field_map)?,
+            resets: resets.into_iter().map(reset).collect(),
+            changes: row.changes,
+            ..Self::default()
+        })
+    }
+}
+
+fn json_or_default<T: DeserializeOwned + Default>(text: Option<String>) -> serde_json::Result<T> {
+    text.map_or_else(|| Ok(T::default()), |text| serde_json::from_str(&text))
+}

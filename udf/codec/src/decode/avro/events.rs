@@ -1,0 +1,161 @@
+//! Avro as a tree of values, for readers that have no columns to plan for.
+
+use std::collections::HashSet;
+
+use kafka_import_base::ColumnType;
+
+use super::cursor::Cursor;
+use super::logicals::children;
+use super::schema::{Leaf, Node, NodeId, WriterSchema};
+use super::{describe, fingerprint};
+use crate::decode::fault::Decoded;
+use crate::decode::limits::deeper;
+use crate::decode::logical::Logical;
+use crate::decode::scalar::{Scalar, TakesScalar, utf8};
+use crate::decode::value::{Field, Fields, Value};
+
+/// A writer's schema, with the logical types that Connect's converter notes in it.
+pub struct TreeSchema {
+    writer: WriterSchema,
+    /// By node.
+    meanings: Vec<Meaning>,
+}
+
+#[derive(Clone)]
+struct Meaning {
+    logical: Option<Logical>,
+    ty: ColumnType,
+}
+
+impl TreeSchema {
+    pub fn parse(text: &str, references: &[&str]) -> Result<Self, String> {
+        let writer = WriterSchema::parse(text, references)?;
+        let mut schema = Self { writer, meanings: Vec::new() };
+        let (mut waiting, mut seen) = (vec![schema.writer.root], HashSet::new());
+        while let Some(node) = waiting.pop() {
+            if seen.insert(node) {
+                let unknown = Meaning { logical: None, ty: ColumnType::Unknown };
+                schema.meanings.resize(schema.meanings.len().max(node + 1), unknown);
+                let ty = describe::describe(&schema.writer, node, "", &mut Default::default());
+                schema.meanings[node] = Meaning { logical: schema.writer.logicals.get(&node).copied(), ty };
+                waiting.extend(children(&schema.writer[node]));
+            }
+        }
+        Ok(schema)
+    }
+
+    pub fn name(&self) -> &str {
+        self.writer.names.get(&self.writer.root).map_or("", String::as_str)
+    }
+
+    /// The Rabin fingerprint, by which a record may name its schema.
+    pub fn fingerprint(&self) -> Result<i64, String> {
+        fingerprint::fingerprint(&self.writer).map(i64::from_le_bytes)
+    }
+
+    /// Reads one value that takes all of `bytes`.
+    pub fn read<'a>(&'a self, bytes: &'a [u8]) -> Decoded<Value<'a>> {
+        let mut cursor = Cursor::new(bytes);
+        let value = self.value(self.writer.root, &mut cursor, 0)?;
+        cursor.finish().map(|()| value)
+    }
+
+    /// Reads one value, and gives what follows it.
+    pub fn read_first<'a>(&'a self, bytes: &'a [u8]) -> Decoded<(Value<'a>, &'a [u8])> {
+        let mut cursor = Cursor::new(bytes);
+        let value = self.value(self.writer.root, &mut cursor, 0)?;
+        Ok((value, &bytes[bytes.len() - cursor.remaining()..]))
+    }
+
+    /// Inlined, so that a field that is not nested costs no call.
+    #[inline(always)]
+    fn value<'a>(&'a self, mut node: NodeId, cursor: &mut Cursor<'a>, depth: usize) -> Decoded<Value<'a>> {
+        if let Node::Union(branches) = &self.writer[node] {
+            node = *cursor.choose(branches)?;
+        }
+        let value = match &self.writer[node] {
+            Node::Null => return Ok(Value::Null),
+            Node::Leaf(Leaf::Long) => Value::Scalar(Scalar::Int(cursor.long()?)),
+            Node::Leaf(Leaf::String) => {
+                let bytes = cursor.bytes()?;
+                simdutf8::basic::from_utf8(bytes).map_or(Value::Bytes(bytes.into()), |text| Value::Text(text.into()))
+            }
+            Node::Leaf(Leaf::Bytes) => Value::Bytes(cursor.bytes()?.into()),
+            Node::Leaf(Leaf::Decimal { scale, size: None, .. }) => Value::Decimal(cursor.bytes()?.into(), *scale),
+            _ => self.other(node, cursor, depth)?,
+        };
+        match self.meanings[node].logical {
+            None => Ok(value),
+            Some(logical) => logical.read(value),
+        }
+    }
+
+    fn other<'a>(&'a self, node: NodeId, cursor: &mut Cursor<'a>, depth: usize) -> Decoded<Value<'a>> {
+        Ok(match &self.writer[node] {
+            Node::Null | Node::Union(_) => self.value(node, cursor, deeper(depth)?)?,
+            Node::Leaf(leaf) => {
+                let mut value = Value::Null;
+                cursor.leaf(*leaf, &mut value)?;
+                value
+            }
+            Node::Enum(symbols) => Value::Text(cursor.choose(symbols)?.into()),
+            Node::Array(item) => {
+                let mut items = Vec::new();
+                cursor.items(|cursor, _| self.value(*item, cursor, deeper(depth)?).map(|value| items.push(value)))?;
+                Value::List(items)
+            }
+            Node::Map(item) => {
+                let mut fields = Fields::default();
+                cursor.entries(|cursor, key| {
+                    self.value(*item, cursor, deeper(depth)?).map(|value| fields.push(key, value))
+                })?;
+                Value::Object(fields)
+            }
+            Node::Record(declared) => {
+                let (before, depth) = (cursor.remaining(), deeper(depth)?);
+                let mut fields = Vec::with_capacity(declared.len());
+                for field in declared {
+                    let value = self.value(field.node, cursor, depth).map_err(|fault| fault.in_field(&field.name))?;
+                    let declared = Some(&self.meanings[field.node].ty);
+                    fields.push(Field { name: field.name.as_str().into(), value, declared });
+                }
+                cursor.count_if_empty(before)?;
+                Value::Object(Fields(fields))
+            }
+        })
+    }
+}
+
+impl TakesScalar for Value<'static> {
+    #[inline]
+    fn take(&mut self, value: Scalar) -> Decoded {
+        *self = value.into();
+        Ok(())
+    }
+}
+
+/// GoldenGate's generic wrapper, and what follows it.
+pub struct Wrapped<'a> {
+    pub schema_id: i64,
+    pub payload: &'a [u8],
+    pub rest: &'a [u8],
+}
+
+/// Takes off GoldenGate's generic wrapper.
+pub fn unwrap_goldengate(bytes: &[u8]) -> Decoded<Wrapped<'_>> {
+    let mut cursor = Cursor::new(bytes);
+    cursor.bytes()?;
+    let (schema_id, payload) = (cursor.long()?, cursor.bytes()?);
+    Ok(Wrapped { schema_id, payload, rest: &bytes[bytes.len() - cursor.remaining()..] })
+}
+
+/// The string that an Avro record begins with.
+pub fn leading_string(bytes: &[u8]) -> Decoded<&str> {
+    utf8(Cursor::new(bytes).bytes()?)
+}
+
+/// The two strings that an Avro record begins with.
+pub fn leading_strings(bytes: &[u8]) -> Decoded<[&str; 2]> {
+    let mut cursor = Cursor::new(bytes);
+    Ok([utf8(cursor.bytes()?)?, utf8(cursor.bytes()?)?])
+}

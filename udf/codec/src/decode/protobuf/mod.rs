@@ -1,0 +1,178 @@
+//! Protobuf, by the schema that each record names in a registry, or by one message of a file.
+
+mod built_in;
+mod describe;
+mod files;
+mod index;
+mod message_path;
+mod plan;
+mod read;
+mod schema;
+mod to_json;
+mod well_known;
+mod wire;
+
+use std::sync::Arc;
+
+use describe::Describer;
+pub(crate) use files::compile_set;
+pub use files::{ProtoFile, compile_proto};
+use index::Index;
+use kafka_import_base::ColumnType;
+use message_path::MessagePath;
+use plan::Plan;
+use prost_reflect::{FileDescriptor, MessageDescriptor};
+use schema::Schema;
+use wire::Occurrence;
+
+use super::fault::{Decoded, Fault};
+use super::path::Side;
+use super::schema_id::{
+    PlanCache, RegisteredSchema, SchemaCache, SchemaId, SchemaLanguage, SchemaSource, id_header, unframe,
+};
+use super::selection::{FieldHistory, Selection};
+use super::{Decoder, FieldNaming, Format, Payload, Row};
+
+/// The format `protobuf`.
+pub struct Protobuf(Schemas);
+
+enum Schemas {
+    Registry(SchemaCache<RegisteredFile>),
+    Given(MessageDescriptor, Arc<Schema>),
+}
+
+struct RegisteredFile {
+    file: FileDescriptor,
+    /// A descriptor shows its map entries, and so does text that was printed from one.
+    shows_map_entries: bool,
+}
+
+/// `None` for a record without a schema id.
+type MessageKey = Option<(SchemaId, MessagePath)>;
+
+impl RegisteredFile {
+    fn compile(schema: &RegisteredSchema) -> Result<Self, String> {
+        let imports = |wanted: &str| {
+            Ok(schema.references.iter().find(|(name, _)| name == wanted).map(|(_, text)| ProtoFile::registered(text)))
+        };
+        let source = ProtoFile::registered(&schema.text);
+        let shows_map_entries = matches!(source, ProtoFile::Descriptor(_)) || schema.text.contains("option map_entry");
+        Ok(Self { file: compile_proto("registered schema", source, &imports)?, shows_map_entries })
+    }
+
+    fn message(&self, path: MessagePath, side: Side) -> Decoded<Schema> {
+        let without_entries = path.follow(&self.file, false).filter(|_| !self.shows_map_entries);
+        match (path.follow(&self.file, true), without_entries) {
+            (Some(one), Some(other)) if one != other => {
+                let side = side.name().to_uppercase();
+                Err(Fault::new(format!("its message indexes can mean {} or {}", one.full_name(), other.full_name()))
+                    .hint(format!("Say which with {side}_SCHEMA_FILE and {side}_MESSAGE_NAME.")))
+            }
+            (Some(message), _) | (_, Some(message)) => Schema::new(&message).map_err(Fault::new),
+            (None, None) => Err(Fault::new(format!("its schema has no message at the indexes {:?}", path.steps()))),
+        }
+    }
+}
+
+impl Protobuf {
+    pub fn with_registry(source: Arc<dyn SchemaSource>) -> Self {
+        Self(Schemas::Registry(SchemaCache::new(source, SchemaLanguage::Protobuf, RegisteredFile::compile)))
+    }
+
+    pub fn with_message(message: MessageDescriptor) -> Result<Self, String> {
+        let schema = Arc::new(Schema::new(&message)?);
+        Ok(Self(Schemas::Given(message, schema)))
+    }
+
+    #[inline]
+    fn unframe<'a>(&self, payload: Payload<'a>) -> Decoded<(MessageKey, &'a [u8])> {
+        // No message starts with the byte 0 or 1, so a registry's prefix is never mistaken.
+        let is_bare = || !matches!(payload.bytes, [0 | 1, ..]) && id_header(payload).is_none();
+        if matches!(self.0, Schemas::Given(..)) && is_bare() {
+            return Ok((None, payload.bytes));
+        }
+        let framed = unframe(payload)?;
+        let (path, body) = match framed.header_rest {
+            Some([]) => (MessagePath::FIRST, framed.body),
+            Some(indexes) => (MessagePath::split(indexes)?.0, framed.body),
+            None => MessagePath::split(framed.body)?,
+        };
+        Ok((Some((framed.id, path)), body))
+    }
+
+    fn schema(&self, key: MessageKey, payload: Payload) -> Decoded<Arc<Schema>> {
+        match (&self.0, key) {
+            (Schemas::Registry(cache), Some((id, path))) => {
+                cache.get(id, payload)?.message(path, payload.side).map(Arc::new)
+            }
+            (Schemas::Given(message, _), Some((_, path)))
+                if [true, false]
+                    .iter()
+                    .all(|&way| path.follow(&message.parent_file(), way).as_ref() != Some(message)) =>
+            {
+                Err(Fault::new(format!(
+                    "its message indexes {:?} do not lead to {}",
+                    path.steps(),
+                    message.full_name()
+                )))
+            }
+            (Schemas::Given(_, schema), _) => Ok(schema.clone()),
+            (Schemas::Registry(_), None) => unreachable!("a registry's records always have an id"),
+        }
+    }
+}
+
+impl Format for Protobuf {
+    fn fields(&self) -> FieldNaming {
+        FieldNaming::Declared
+    }
+
+    fn describe(&self, payload: Payload, history: &mut FieldHistory) -> Decoded<ColumnType> {
+        let schema = self.schema(self.unframe(payload)?.0, payload)?;
+        Ok(Describer::new(&schema, history).describe(&Schema::ROOT, payload.side.name()))
+    }
+
+    fn describe_latest(&self, topic: &str, side: Side, history: &mut FieldHistory) -> Option<ColumnType> {
+        let schema = match &self.0 {
+            Schemas::Registry(cache) => {
+                // Of several messages, only a record can say which one the topic has.
+                let latest = cache.latest(topic, side).filter(|latest| {
+                    let pool = latest.file.parent_pool();
+                    let own = pool.all_messages().filter(|message| message.parent_file() == latest.file);
+                    own.filter(|message| !message.is_map_entry()).count() == 1
+                })?;
+                Arc::new(latest.message(MessagePath::FIRST, side).ok()?)
+            }
+            Schemas::Given(_, schema) => schema.clone(),
+        };
+        Some(Describer::new(&schema, history).describe(&Schema::ROOT, side.name()))
+    }
+
+    fn decoder(self: Arc<Self>, selection: Arc<Selection>) -> Box<dyn Decoder> {
+        Box::new(ProtobufDecoder { format: self, selection, plans: PlanCache::default(), slots: Vec::new() })
+    }
+}
+
+struct ProtobufDecoder {
+    format: Arc<Protobuf>,
+    selection: Arc<Selection>,
+    plans: PlanCache<MessageKey, Plan>,
+    slots: Vec<Occurrence>,
+}
+
+impl Decoder for ProtobufDecoder {
+    fn decode(&mut self, payload: Payload, row: &mut Row) -> Decoded {
+        let (mut key, body) = self.format.unframe(payload)?;
+        if let (Schemas::Given(..), Some((id, _))) = (&self.format.0, &mut key) {
+            // The id plays no part, and junk must not get a plan for each one it names.
+            *id = SchemaId::Number(0);
+        }
+        let plan = self.plans.get(key, || {
+            let plan = Plan::new(self.format.schema(key, payload)?, &self.selection, row.columns);
+            plan.new_fields.0.iter().for_each(|(path, ty)| row.new_fields.add(path, ty.clone()));
+            Ok(plan)
+        })?;
+        let (mut index, whole) = Index::new(&plan.schema, body, &mut self.slots);
+        read::read(&mut index, &plan.root, &Schema::ROOT, whole, row)
+    }
+}

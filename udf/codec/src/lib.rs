@@ -1,0 +1,31 @@
+//! Turns a record's bytes into a row of typed columns. It reads schema files, and does no other I/O.
+
+mod decode;
+mod matching;
+mod origin;
+mod rows;
+mod setup;
+
+pub use decode::avro::Avro;
+pub use decode::avro::events::{TreeSchema, leading_string, leading_strings, unwrap_goldengate};
+pub use decode::csv::Csv;
+pub use decode::fault::{Decoded, Fault};
+pub use decode::json::events::{Envelopes, json_text, parse_json_tree, parse_json_trees};
+pub use decode::json::{ConnectJson, Json};
+pub use decode::limits::{MAX_RECORD_BYTES, deeper};
+pub use decode::logical::{Logical, bytes_of, infinity};
+pub use decode::path::{Feed, FieldPath, RecordField, Segment, Side, parse_record_fields};
+pub use decode::protobuf::{ProtoFile, Protobuf, compile_proto};
+pub use decode::scalar::{EPOCH, Scalar, total_nanos, utf8};
+pub use decode::schema_id::{
+    PlanCache, RegisteredSchema, SchemaCache, SchemaId, SchemaLanguage, SchemaSource, id_header, subject, unframe,
+};
+pub use decode::selection::FieldHistory;
+pub use decode::value::{Field, Fields, Value};
+pub use decode::{
+    ColumnBuilder, FieldNaming, Format, NewFields, Payload, RowDecoder, RowLayout, TimeOptions, parse_iso,
+};
+pub use matching::{FieldMap, MatchColumns, Matched, Matcher, Pick, Shapes, Terms, unused_name};
+pub use origin::OriginColumn;
+pub use rows::{Batches, Cell, Rows};
+pub use setup::{detect_format, format_name, open_format, read_schema_file, time_options};

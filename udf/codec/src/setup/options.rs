@@ -1,0 +1,86 @@
+//! The properties that say how times and CSV are written.
+
+use std::collections::HashSet;
+
+use encoding_rs::Encoding;
+use jiff::fmt::strtime::{self, BrokenDownTime};
+use kafka_import_base::{Error, Result, TimeUnit, excerpt};
+use kafka_import_request::{Key, Properties, key};
+
+use crate::decode::TimeOptions;
+use crate::decode::csv::Csv;
+use crate::decode::scalar::NANOS_PER_DAY;
+
+pub(super) const CSV_PROPERTIES: &[Key] =
+    &[key::CSV_SEPARATOR, key::CSV_COLUMNS, key::CSV_HEADER.untyped(), key::CSV_DECIMAL_MARK, key::CSV_ENCODING];
+
+/// How the properties say to read dates and times.
+pub fn time_options(properties: &Properties) -> Result<TimeOptions> {
+    let layout = |key: Key| properties.given(key).map(|layout| checked_layout(key.name(), layout)).transpose();
+    Ok(TimeOptions {
+        epoch_unit: properties.given(key::EPOCH_UNIT).map(|unit| match unit {
+            "days" => NANOS_PER_DAY,
+            "seconds" | "s" => TimeUnit::Second.nanos(),
+            "microseconds" | "us" => TimeUnit::Micro.nanos(),
+            "nanoseconds" | "ns" => TimeUnit::Nano.nanos(),
+            _ => TimeUnit::Milli.nanos(),
+        }),
+        date_format: layout(key::DATE_FORMAT)?,
+        timestamp_format: layout(key::TIMESTAMP_FORMAT)?,
+    })
+}
+
+/// A layout must read back a date that it wrote, or no record could match it.
+fn checked_layout(name: &str, layout: &str) -> Result<String> {
+    let sample = jiff::civil::date(2024, 11, 23).at(14, 15, 16, 123_000_000).to_zoned_datetime(jiff::tz::TimeZone::UTC);
+    let read_back = || {
+        let parsed = BrokenDownTime::parse(layout, strtime::format(layout, sample.as_ref().ok()?).ok()?).ok()?;
+        parsed.timestamp().map(drop).or_else(|| parsed.to_datetime().ok().map(drop))
+    };
+    read_back().map(|()| layout.to_owned()).ok_or_else(|| {
+        Error::new(format!("{name} '{}' is not a layout with a year, a month and a day", excerpt(layout)))
+            .hint("Write it as for strptime, such as '%d/%m/%Y' or '%d.%m.%Y %H:%M:%S%.f'.")
+    })
+}
+
+pub(super) fn csv(properties: &Properties) -> Result<Csv> {
+    let encoding = |label: &str| {
+        Encoding::for_label_no_replacement(label.as_bytes()).ok_or_else(|| {
+            Error::new(format!("CSV_ENCODING cannot be '{}'", excerpt(label)))
+                .hint("It must be an encoding's name, such as 'utf-8', 'windows-1250' or 'shift_jis'.")
+        })
+    };
+    Ok(Csv {
+        separator: properties.given(key::CSV_SEPARATOR).map(separator).transpose()?,
+        names: properties.given(key::CSV_COLUMNS).map(column_names).transpose()?.unwrap_or_default(),
+        has_header: properties.flag(key::CSV_HEADER),
+        decimal_mark: properties.given(key::CSV_DECIMAL_MARK).and_then(|mark| mark.chars().next()),
+        encoding: properties.given(key::CSV_ENCODING).map(encoding).transpose()?,
+    })
+}
+
+fn separator(text: &str) -> Result<u8> {
+    match text.to_ascii_lowercase().as_bytes() {
+        b"tab" | b"\\t" => Ok(b'\t'),
+        b"space" => Ok(b' '),
+        &[separator] if separator != b'"' && !separator.is_ascii_alphanumeric() => Ok(separator),
+        _ => Err(Error::new(format!("CSV_SEPARATOR cannot be '{}'", excerpt(text)))
+            .hint("It must be one ASCII character, such as ';' or '|', or the word 'tab' or 'space'.")),
+    }
+}
+
+fn column_names(list: &str) -> Result<Vec<String>> {
+    let lines = Csv::default().lines(list.as_bytes(), usize::MAX).unwrap_or_default();
+    let lines = lines.into_iter().map(|mut names| {
+        // A list can go on after a comma on the next line.
+        names.pop_if(|last| last.trim().is_empty());
+        names
+    });
+    let names: Vec<String> = lines.flatten().map(|name| name.trim().to_owned()).collect();
+    let mut seen = HashSet::new();
+    if names.is_empty() || !names.iter().all(|name| !name.is_empty() && seen.insert(name.to_lowercase())) {
+        return Err(Error::new("CSV_COLUMNS must give each field a name of its own")
+            .hint("Separate the names with commas, as in CSV_COLUMNS = 'id, name, price'."));
+    }
+    Ok(names)
+}

@@ -1,5 +1,0 @@
--- A row that comes and goes keeps DuckDB 2.0.0 from hiding those that the user moves into an empty table next.
-SET VARIABLE kafka_query = kafka_step('has placeholder', getvariable('kafka_run'), '');
-INSERT INTO ${owner} BY NAME FROM kafka_run_rows(getvariable('kafka_run'), 'placeholder');
-DELETE FROM ${owner} WHERE getvariable('kafka_query') = 'true' AND rowid = (SELECT max(rowid) FROM ${owner});
-

@@ -1,1 +1,0 @@
-SET VARIABLE kafka_query = kafka_step('reset', getvariable('kafka_run'), '');

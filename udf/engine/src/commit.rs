@@ -1,0 +1,154 @@
+//! What a scan leads to: the checkpoints to store with its rows, its report, and its rejected records.
+
+use std::sync::Arc;
+
+use kafka_import_base::{Result, Spool};
+use kafka_import_codec::{NewFields, RowLayout};
+use kafka_import_kafka::{EpochPosition, Source};
+
+use crate::plan::Plan;
+use crate::report::{Note, NoteKind, PartitionReport};
+use crate::resume::{Checkpoint, Loss};
+use crate::scan::{Input, Outcome, Pending, Records, Tally, Work};
+use crate::settings::Settings;
+
+/// All that must be stored in one transaction with a scan's rows.
+#[must_use]
+pub struct Commit {
+    plan: Plan,
+    /// One for each of the plan's partitions.
+    tallies: Vec<Tally>,
+    pub new_fields: NewFields,
+    pub rejected: Arc<Spool>,
+}
+
+impl Commit {
+    pub(crate) fn new(plan: Plan, Outcome { tallies, new_fields }: Outcome, rejected: Arc<Spool>) -> Self {
+        Self { plan, tallies, new_fields, rejected }
+    }
+
+    /// What was to be read.
+    pub fn plan(&self) -> &Plan {
+        &self.plan
+    }
+
+    /// A row for each of the plan's partitions, in its order.
+    pub fn report(&self) -> Vec<PartitionReport> {
+        let partitions = self.plan.partitions().zip(self.plan.jobs()).zip(&self.tallies);
+        let rows = partitions.map(|((partition, job), tally)| {
+            let at_start = partition.notes.iter().map(|text| Note::new(NoteKind::Start, text));
+            let on_the_way = tally.notes.iter().map(|text| Note::new(NoteKind::Loss, text));
+            PartitionReport {
+                id: job.id,
+                rows: tally.rows,
+                rejected: tally.rejected,
+                offsets: partition.offsets.start..tally.next_offset,
+                lag: (partition.log.high_watermark - tally.next_offset).max(0),
+                left_since: tally.last_time,
+                notes: at_start.chain(on_the_way).chain(tally.was_capped.then(Note::capped)).collect(),
+            }
+        });
+        rows.collect()
+    }
+
+    /// All that stand afterwards. With `rows_have_offsets`, the scan's rows raise the table's highest offsets.
+    pub fn checkpoints(&self, rows_have_offsets: bool) -> Vec<Checkpoint> {
+        let (mut others, mut own) = (self.plan.other_checkpoints.clone(), Vec::new());
+        let partitions = self.plan.topics.iter().flat_map(|topic| topic.partitions.iter().map(move |at| (topic, at)));
+        for ((topic, partition), tally) in partitions.zip(&self.tallies) {
+            let number = partition.log.partition;
+            let table_offset = partition.table_offset.max(tally.highest_row.filter(|_| rows_have_offsets));
+            // Otherwise the table would seem to be ahead of those checkpoints.
+            for other in others.iter_mut().filter(|other| {
+                (other.partition, other.table_offset) == (number, partition.table_offset)
+                    && topic.shares_columns_with.contains(&(other.cluster_id.clone(), other.topic.clone()))
+            }) {
+                other.table_offset = table_offset;
+            }
+            own.push(Checkpoint::new(&topic.log, number, Some(tally.next_offset), table_offset));
+        }
+        [others, own].concat()
+    }
+}
+
+/// A pass whose records wait in a spool, since the columns or tables that they need are not there yet.
+pub struct Staged {
+    read: Commit,
+    pub records: Arc<Spool>,
+    settings: Arc<Settings>,
+}
+
+impl Staged {
+    pub(crate) fn new(read: Commit, records: Arc<Spool>, settings: Arc<Settings>) -> Self {
+        Self { read, records, settings }
+    }
+
+    /// What was to be read.
+    pub fn plan(&self) -> &Plan {
+        &self.read.plan
+    }
+
+    /// How far each partition was read.
+    pub fn report(&self) -> Vec<PartitionReport> {
+        self.read.report()
+    }
+
+    /// The fields that have no column.
+    pub fn new_fields(&self) -> &NewFields {
+        &self.read.new_fields
+    }
+
+    /// Decodes the records into batches with the columns of `layout`.
+    pub fn scan(self, layout: Arc<RowLayout>) -> Pending<Commit> {
+        let (Self { read, records, settings }, rejected) = (self, Arc::<Spool>::default());
+        let records = Records::new(Input::Spool(records), read.plan.jobs(), &settings);
+        let work = Work { layout, rejected: Some(rejected.clone()), ..Work::new(records) };
+        Pending::new(work).then(|mut outcome| {
+            for (tally, read) in outcome.tallies.iter_mut().zip(read.tallies) {
+                *tally = Tally { rows: tally.rows, rejected: tally.rejected, highest_row: tally.highest_row, ..read };
+            }
+            Ok(Commit::new(read.plan, outcome, rejected))
+        })
+    }
+
+    /// For a caller that has decoded the records itself. `counts` has each partition's rows and rejected records.
+    pub fn applied(self, counts: &[(u64, u64)], rejected: Arc<Spool>) -> Commit {
+        let mut commit = Commit { rejected, ..self.read };
+        for (tally, &counts) in commit.tallies.iter_mut().zip(counts) {
+            (tally.rows, tally.rejected) = counts;
+        }
+        commit
+    }
+}
+
+/// A client goes on without a word in a topic that was made again, or in a log that was cut back and has grown.
+pub(crate) fn confirm(source: &dyn Source, plan: &Plan, outcome: &Outcome) -> Result<()> {
+    let mut tallies = outcome.tallies.iter();
+    for topic in &plan.topics {
+        let read = topic.partitions.iter().zip(&mut tallies).filter(|(partition, _)| !partition.offsets.is_empty());
+        let read: Vec<_> = read.map(|(partition, tally)| (partition, tally.next_offset)).collect();
+        let Some((first, _)) = read.first() else { continue };
+        let name = &topic.log.name;
+        let now = source.describe(name)?;
+        if now.topic_id != topic.log.topic_id {
+            return Err(Loss::Recreated { position: first.offsets.start }.error(name, first.log.partition));
+        }
+        let moved = read.iter().filter_map(|&(plan, offset)| {
+            let (partition, leader_epoch) = (plan.log.partition, plan.log.leader_epoch?);
+            let log = now.partitions.iter().find(|log| log.partition == partition)?;
+            (log.leader_epoch != Some(leader_epoch) && offset >= log.earliest).then_some(EpochPosition {
+                partition,
+                offset,
+                leader_epoch,
+            })
+        });
+        let moved: Vec<_> = moved.collect();
+        let cuts = source.find_cuts(name, &moved)?;
+        if let Some((at, &cut)) =
+            moved.iter().find_map(|at| Some((at, cuts.get(&at.partition)?)).filter(|(at, cut)| **cut < at.offset))
+        {
+            return Err(Loss::CutBack { position: at.offset, cut }.error(name, at.partition));
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,80 @@
+//! Imports whose rows and checkpoints are kept outside DuckDB. They plan and scan as any other.
+
+mod columns;
+pub(crate) mod export;
+mod spark;
+mod spark_task;
+
+use kafka_import_base::{Error, ErrorKind, ReadType, Result};
+use kafka_import_request::{Properties, all_properties, key};
+use serde_json::json;
+pub use spark_task::SparkTask;
+
+use crate::resume::way_past;
+use crate::settings::Settings;
+
+/// What keeps the rows.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum Host {
+    Parquet,
+    Spark,
+}
+
+impl Host {
+    fn name(self) -> &'static str {
+        match self {
+            Self::Parquet => "an export",
+            Self::Spark => "Spark",
+        }
+    }
+
+    fn settings(self, properties: &Properties) -> Result<Settings> {
+        let for_tables = [key::TABLE_NAME, *key::CREATE_TABLE, *key::DRY_RUN, key::RESUME_FROM, key::STORED_OFFSETS];
+        let changes = all_properties().map(|(_, property)| property.key()).filter(|key| key.name().starts_with("CDC_"));
+        let refused: Vec<_> = for_tables.into_iter().chain(changes).collect();
+        properties.refuse(&refused, self.name(), "It is for imports into a table. Leave it out.")?;
+        if properties.get(key::ON_NEW_FIELD) == Some("add") {
+            return Err(Error::new(format!("ON_NEW_FIELD = 'add' does not apply to {}", self.name()))
+                .hint("Use 'warn' or 'fail', and give a new field its column in COLUMNS."));
+        }
+        Settings::new(properties.clone())
+    }
+
+    /// The engine's hints name remedies that only a table has.
+    fn reworded(error: Error) -> Error {
+        let hint = match error.kind {
+            ErrorKind::Loss(loss) => &way_past(loss),
+            ErrorKind::NothingToInferFrom => {
+                "Check the format and run it again once there are records, or give COLUMNS."
+            }
+            ErrorKind::NewField => "Give it a column in COLUMNS, or use ON_NEW_FIELD = 'warn'.",
+            ErrorKind::Other => return error,
+        };
+        error.hint(hint)
+    }
+}
+
+/// `kafka_external`: what a client asks of the extension, and the answer as JSON.
+pub fn answer_external(question: &str, text: &str, read_type: ReadType) -> Result<String> {
+    match question {
+        "type" => Ok(to_json(&read_type(text)?)),
+        "source" => spark::Source::new(from_json(text)?, read_type).map(|source| to_json(&source)),
+        "ends" => from_json::<spark::Source>(text)?.ends().map(|ends| to_json(&ends)),
+        "advance" => from_json::<spark::Advance>(text)?.answer().map(|advanced| to_json(&advanced)),
+        "splits" => from_json::<spark::Cut>(text)?.answer().map(|splits| json!({ "splits": splits }).to_string()),
+        _ => Err(Error::new("kafka_external is for kafka-import's own clients, and has no such question")),
+    }
+    .map_err(Host::reworded)
+}
+
+fn to_json(value: &impl serde::Serialize) -> String {
+    serde_json::to_string(value).expect("it is plain data")
+}
+
+fn from_json<T: serde::de::DeserializeOwned>(text: &str) -> Result<T> {
+    serde_json::from_str(text).map_err(|error| {
+        Error::new("the extension cannot read what its client sent")
+            .detail(error.to_string())
+            .hint("Install the same release of kafka-import on every machine.")
+    })
+}

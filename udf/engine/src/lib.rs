@@ -1,0 +1,38 @@
+//! One pass over a topic: where it starts, its scan, and what to commit. It knows nothing of DuckDB.
+//!
+//! [`Session::open`] connects. [`Session::plan`] takes what is stored and gives a [`Pass`]. [`Pass::scan`] gives batches
+//! through a [`Scan`], and [`Scan::finish`] gives the [`Commit`]: the only source of checkpoints.
+
+mod bare;
+mod commit;
+mod decoding;
+mod external;
+mod offsets;
+mod plan;
+mod registry;
+mod rejected;
+mod report;
+mod resume;
+mod retry;
+mod scan;
+mod session;
+mod settings;
+
+pub use bare::{BareScan, Narrowing, check_bare};
+pub use commit::{Commit, Staged};
+pub use decoding::Decoding;
+pub use external::export::{Export, ExportPass, Exported, FolderState};
+pub use external::{SparkTask, answer_external};
+pub use kafka_import_codec::{Batches, OriginColumn};
+pub use offsets::{CatchUp, TopicOffsets};
+pub use plan::{PartitionPlan, Plan, TopicPlan, topic_names};
+pub use registry::{open_registry, probe_registry};
+pub use rejected::{rejected_columns, rejected_rows};
+pub use report::{Note, NoteKind, PartitionReport, Report, TableReport};
+pub use resume::{
+    Bound, Checkpoint, Doubt, History, Keeper, Lookalike, OnLoss, Reset, Resets, ResumeFrom, TableOffsets,
+};
+pub use retry::{Retried, Retry};
+pub use scan::{Pending, Polled, Records, Rejects, Scan, Share, Tap};
+pub use session::{Pass, Session};
+pub use settings::{OffsetList, Settings};

@@ -1,0 +1,62 @@
+//! Finds the last records of a partition by reading it: markers and compaction leave holes in the offsets.
+
+use std::collections::VecDeque;
+use std::ops::Range;
+
+use kafka_import_base::{Error, Result};
+use kafka_import_kafka::{Next, RangeReader};
+
+/// The offset from which `within` holds `wanted` records, or its start if it has fewer.
+pub(super) fn start_of(
+    reader: &mut RangeReader,
+    topic: &str,
+    partition: i32,
+    within: Range<i64>,
+    wanted: u64,
+) -> Result<i64> {
+    let (mut missing, mut end) = (wanted, within.end);
+    let mut width = i64::try_from(wanted).unwrap_or(i64::MAX);
+    while missing > 0 && end > within.start && missing < (end - within.start) as u64 {
+        let start = end.saturating_sub(width).max(within.start);
+        let newest = newest_runs(reader, topic, partition, start..end, missing)?;
+        missing -= newest.iter().map(|run| (run.end - run.start) as u64).sum::<u64>();
+        end = if missing == 0 { newest[0].start } else { start };
+        width = width.saturating_mul(2);
+    }
+    Ok(if missing == 0 { end } else { within.start })
+}
+
+/// The offsets of the last `most` records, as unbroken runs.
+fn newest_runs(
+    reader: &mut RangeReader,
+    topic: &str,
+    partition: i32,
+    offsets: Range<i64>,
+    most: u64,
+) -> Result<VecDeque<Range<i64>>> {
+    let (mut runs, mut count) = (VecDeque::<Range<i64>>::new(), 0);
+    reader.open(topic, partition, offsets)?;
+    loop {
+        let offset = match reader.advance()? {
+            Next::Record(record) => record.offset,
+            Next::Waiting => continue,
+            Next::End => return Ok(runs),
+            Next::Gone => {
+                return Err(Error::outage(format!(
+                    "topic \"{topic}\", partition {partition} changed while its last records were counted"
+                )));
+            }
+        };
+        match runs.back_mut() {
+            Some(run) if run.end == offset => run.end += 1,
+            _ => runs.push_back(offset..offset + 1),
+        }
+        count += 1;
+        if count > most {
+            runs[0].start += 1;
+            if runs[0].is_empty() {
+                runs.pop_front();
+            }
+        }
+    }
+}

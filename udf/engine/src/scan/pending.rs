@@ -1,0 +1,63 @@
+//! A scan from before it starts to what it ends in.
+
+use std::sync::{Arc, Mutex};
+
+use kafka_import_base::{Error, Result, lock};
+
+use super::{Outcome, Share, Work, Workers};
+
+/// A scan that is ready to start, and that will end in a `T`.
+#[must_use]
+pub struct Pending<T> {
+    work: Work,
+    finish: Box<dyn FnOnce(Outcome) -> Result<T> + Send>,
+}
+
+impl Pending<Outcome> {
+    pub(crate) fn new(work: Work) -> Self {
+        Self { work, finish: Box::new(Ok) }
+    }
+}
+
+impl<T: 'static> Pending<T> {
+    /// `next` runs on the last worker to finish, so a host can be interrupted meanwhile. Its error fails the scan.
+    pub fn then<U>(self, next: impl FnOnce(T) -> Result<U> + Send + 'static) -> Pending<U> {
+        let Self { work, finish } = self;
+        Pending { work, finish: Box::new(|outcome| finish(outcome).and_then(next)) }
+    }
+}
+
+/// A scan under way. Once all of its batches have been taken, it gives its `T`.
+pub struct Scan<T> {
+    workers: Arc<Workers>,
+    result: Arc<Mutex<Option<T>>>,
+}
+
+impl<T: Send + 'static> Scan<T> {
+    /// `prepare` may wait for servers: it runs on a worker's thread, when the first batch is asked for.
+    pub fn start(threads: usize, prepare: impl FnOnce() -> Result<Pending<T>> + Send + 'static) -> Self {
+        let result = Arc::<Mutex<Option<T>>>::default();
+        let kept = result.clone();
+        let workers = Workers::new(threads, || {
+            let Pending { work, finish } = prepare()?;
+            Ok(work.finishing(move |outcome| finish(outcome).map(|result| *lock(&kept) = Some(result))))
+        });
+        Self { workers, result }
+    }
+
+    /// All of its batches.
+    pub fn batches(&self) -> Share {
+        Share::whole(self.workers.clone())
+    }
+
+    /// Its first row, and all others.
+    pub fn first_row_and_rest(&self) -> (Share, Share) {
+        Share::split(self.workers.clone())
+    }
+
+    /// Fails unless every batch has been taken.
+    pub fn finish(self) -> Result<T> {
+        self.workers.check()?;
+        lock(&self.result).take().ok_or_else(|| Error::new("the scan ended before its last record"))
+    }
+}

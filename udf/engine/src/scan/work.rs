@@ -1,0 +1,159 @@
+//! What a scan has to do, shared out among its workers, and what came of it.
+
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, Mutex};
+
+use kafka_import_base::{Result, Spool, lock};
+use kafka_import_codec::{NewFields, RowLayout};
+
+use super::pieces::{Assembly, Piece, even_width};
+use super::{Input, Job, Records, Rejects};
+use crate::resume::OnLoss;
+
+/// What all of a scan's readers together hold ahead, after decompression.
+const MEMORY_BUDGET: usize = 64 << 20;
+
+type Finish = Box<dyn FnOnce(Outcome) -> Result<()> + Send>;
+
+pub(crate) struct Work {
+    pub input: Input,
+    pub jobs: Vec<Job>,
+    pub layout: Arc<RowLayout>,
+    /// The most records to take from each job.
+    pub cap: Option<u64>,
+    pub on_loss: OnLoss,
+    pub fails_on_new_field: bool,
+    pub rejects: Rejects,
+    /// Where rejected records go, if they are kept.
+    pub rejected: Option<Arc<Spool>>,
+    /// If set, every record goes here and none becomes a row: decoding only finds the new fields.
+    pub staging: Option<Arc<Spool>>,
+    /// Called once, when every job is done. Its error fails the scan.
+    pub finish: Mutex<Option<Finish>>,
+}
+
+/// The layout of a scan that decodes nothing.
+pub(crate) fn no_columns() -> Arc<RowLayout> {
+    Arc::new(RowLayout::new(Vec::new(), &[], &[], &Default::default(), Default::default()))
+}
+
+impl Work {
+    /// Reads every record into no column, and keeps nothing.
+    pub(crate) fn new(Records { input, jobs, rejects }: Records) -> Self {
+        Self {
+            input,
+            jobs,
+            layout: no_columns(),
+            cap: None,
+            on_loss: OnLoss::Stop,
+            fails_on_new_field: false,
+            rejects,
+            rejected: None,
+            staging: None,
+            finish: Mutex::default(),
+        }
+    }
+
+    pub(crate) fn finishing(self, finish: impl FnOnce(Outcome) -> Result<()> + Send + 'static) -> Self {
+        Self { finish: Mutex::new(Some(Box::new(finish))), ..self }
+    }
+
+    /// A staged partition must stay in order, and a jump past lost records is decided for a partition as a whole.
+    fn may_be_cut(&self) -> bool {
+        matches!(self.input, Input::Brokers { .. }) && self.staging.is_none() && self.on_loss == OnLoss::Stop
+    }
+}
+
+#[derive(Debug, Default)]
+pub struct Outcome {
+    /// One for each job, in the same order.
+    pub tallies: Vec<Tally>,
+    pub new_fields: NewFields,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Tally {
+    pub rows: u64,
+    pub rejected: u64,
+    pub highest_row: Option<i64>,
+    pub next_offset: i64,
+    pub was_capped: bool,
+    /// The time of the first record left out, else of the last one read.
+    pub last_time: Option<i64>,
+    pub notes: Vec<String>,
+}
+
+pub(super) struct Queue {
+    pub work: Work,
+    /// Taken largest first, so that none is left to run alone at the end.
+    waiting: Mutex<std::vec::IntoIter<Piece>>,
+    gathered: Mutex<Gathered>,
+    pub memory_each: usize,
+    pub most_records: u64,
+    pub records_done: AtomicU64,
+}
+
+#[derive(Default)]
+struct Gathered {
+    jobs: Vec<Assembly>,
+    incomplete_jobs: usize,
+    new_fields: NewFields,
+}
+
+impl Queue {
+    pub(super) fn new(work: Work, threads: usize) -> Result<Self> {
+        let cap = work.cap.unwrap_or(u64::MAX);
+        let most_records = work.jobs.iter().map(|job| job.width().min(cap)).fold(0, u64::saturating_add);
+        let width = if work.may_be_cut() { even_width(most_records, threads) } else { u64::MAX };
+        let (jobs, mut pieces): (Vec<_>, Vec<Vec<_>>) =
+            work.jobs.iter().enumerate().map(|(index, job)| Assembly::cut(index, job, cap, width)).unzip();
+        // A job's pieces differ by one offset at most, and stay in the log's order.
+        pieces.sort_by_key(|pieces| std::cmp::Reverse(pieces.first().map(Piece::most_records)));
+        let pieces: Vec<_> = pieces.into_iter().flatten().collect();
+        let incomplete_jobs = jobs.iter().filter(|job| !job.is_complete()).count();
+        let queue = Self {
+            memory_each: MEMORY_BUDGET / threads.min(pieces.len()).max(2),
+            waiting: Mutex::new(pieces.into_iter()),
+            gathered: Mutex::new(Gathered { jobs, incomplete_jobs, new_fields: NewFields::default() }),
+            most_records,
+            records_done: AtomicU64::new(0),
+            work,
+        };
+        if incomplete_jobs == 0 {
+            queue.finish()?;
+        }
+        Ok(queue)
+    }
+
+    pub(super) fn progress(&self) -> f64 {
+        (self.records_done.load(Relaxed) as f64 / self.most_records.max(1) as f64).min(1.0)
+    }
+
+    pub(super) fn take(&self) -> Option<Piece> {
+        lock(&self.waiting).next()
+    }
+
+    /// Returns the caller's next piece.
+    pub(super) fn done(&self, piece: &Piece, tally: Tally, new_fields: NewFields) -> Result<Option<Piece>> {
+        let (tail, was_last) = {
+            let gathered = &mut *lock(&self.gathered);
+            new_fields.0.into_iter().for_each(|(path, ty)| gathered.new_fields.add(&path, ty));
+            let job = &mut gathered.jobs[piece.index];
+            let tail = job.add(piece, tally);
+            gathered.incomplete_jobs -= usize::from(job.is_complete());
+            (tail, gathered.incomplete_jobs == 0)
+        };
+        if was_last {
+            self.finish()?;
+        }
+        Ok(tail.or_else(|| self.take()))
+    }
+
+    fn finish(&self) -> Result<()> {
+        let Gathered { jobs, new_fields, .. } = std::mem::take(&mut *lock(&self.gathered));
+        let outcome = Outcome { tallies: jobs.into_iter().map(|job| job.tally).collect(), new_fields };
+        self.work.rejects.check_share(outcome.tallies.iter().map(|tally| tally.rows + tally.rejected).sum())?;
+        lock(&self.work.finish).take().map_or(Ok(()), |finish| finish(outcome))
+    }
+}

@@ -1,0 +1,169 @@
+//! One thread of a scan: takes pieces of jobs, decodes their records and hands batches over.
+
+use std::ops::RangeInclusive;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::mpsc::SyncSender;
+
+use arrow_array::RecordBatch;
+use kafka_import_base::{Error, ErrorKind, Reason, Record, Result, SpoolWriter};
+use kafka_import_codec::RowDecoder;
+use kafka_import_kafka::Next;
+
+use super::input::JobReader;
+use super::pieces::Piece;
+use super::work::Queue;
+use super::{Input, Job, Tally, Workers};
+use crate::resume::{Loss, OnLoss};
+
+/// Four of DuckDB's chunks: each hand-over has a fixed cost, and a larger batch would leave the processor's cache.
+const BATCH_ROWS: usize = 8192;
+/// A worker's first batches are single chunks, so that a query with a LIMIT reads little.
+const FIRST_BATCH_ROWS: usize = 2048;
+const BATCH_BYTES: usize = 2 << 20;
+
+pub(super) fn work(workers: &Workers, queue: &Queue, batches: &SyncSender<RecordBatch>) -> Result<()> {
+    let Some(first) = queue.take() else { return Ok(()) };
+    let mut reader = queue.work.input.reader(queue.memory_each)?;
+    let mut worker = Worker {
+        workers,
+        queue,
+        batches,
+        decoder: RowDecoder::new(queue.work.layout.clone()),
+        unreported: 0,
+        reported: 0,
+    };
+    let mut next = Some(first);
+    while let Some(piece) = next {
+        let tally = worker.read(&piece, &mut reader)?;
+        worker.hand_over()?;
+        next = queue.done(&piece, tally, worker.decoder.new_fields.clone())?;
+    }
+    Ok(())
+}
+
+struct Worker<'a> {
+    workers: &'a Workers,
+    queue: &'a Queue,
+    batches: &'a SyncSender<RecordBatch>,
+    decoder: RowDecoder,
+    /// Records read since the last hand-over.
+    unreported: usize,
+    reported: usize,
+}
+
+/// The state of one piece.
+struct PieceState<'a> {
+    job: &'a Job,
+    tally: Tally,
+    skipped: Vec<RangeInclusive<i64>>,
+    rejected: Option<SpoolWriter>,
+    staging: Option<SpoolWriter>,
+}
+
+impl Worker<'_> {
+    fn read(&mut self, piece: &Piece, reader: &mut JobReader) -> Result<Tally> {
+        let (work, job, cap) = (&self.queue.work, &piece.job, piece.cap);
+        let mut state = PieceState {
+            job,
+            tally: Tally { next_offset: job.offsets.end, ..Tally::default() },
+            skipped: work.rejects.skipped.ranges(&job.id.topic, job.id.partition),
+            rejected: work.rejected.as_ref().map(|spool| spool.writer(&job.id)),
+            staging: work.staging.as_ref().map(|spool| spool.writer(&job.id)),
+        };
+        reader.open(&job.id, job.offsets.clone())?;
+        loop {
+            match reader.advance()? {
+                // Only a record beyond the cap shows that the cap left something out.
+                Next::Record(record) if state.tally.rows + state.tally.rejected == cap => {
+                    (state.tally.next_offset, state.tally.was_capped) = (record.offset, true);
+                    state.tally.last_time = record.timestamp;
+                    break;
+                }
+                Next::Record(record) => self.take(&record, &mut state)?,
+                Next::Waiting => self.hand_over()?,
+                Next::End => break,
+                Next::Gone => {
+                    let position = reader.position().unwrap_or(job.offsets.start);
+                    let (offset, note) = self.after_loss(&work.jobs[piece.index], position)?;
+                    state.tally.notes.push(note);
+                    state.tally.next_offset = job.offsets.end.max(offset);
+                    reader.open(&job.id, offset..job.offsets.end.max(offset))?;
+                }
+            }
+        }
+        [state.rejected, state.staging].iter_mut().flatten().try_for_each(SpoolWriter::flush)?;
+        Ok(state.tally)
+    }
+
+    #[inline]
+    fn take(&mut self, record: &Record, state: &mut PieceState) -> Result<()> {
+        let id = &state.job.id;
+        state.tally.last_time = record.timestamp;
+        if let Some(staging) = &mut state.staging {
+            staging.push(record, Reason::default())?;
+        }
+        if state.skipped.iter().any(|range| range.contains(&record.offset)) {
+            state.reject(record, Reason { field: "", error: "it was listed in SKIP_OFFSETS" })?;
+        } else {
+            match self.decoder.push(&id.topic, id.partition, record) {
+                Ok(()) => {
+                    state.tally.rows += 1;
+                    state.tally.highest_row = state.tally.highest_row.max(Some(record.offset));
+                }
+                Err(fault) if fault.is_bad_record() => {
+                    self.queue.work.rejects.admit(id, record.offset, &fault, self.queue.most_records)?;
+                    state.reject(record, Reason { field: &fault.field(), error: &fault.error().fact })?;
+                }
+                Err(fault) => return Err(fault.error().clone()),
+            }
+        }
+        self.unreported += 1;
+        let full = if self.reported < BATCH_ROWS { FIRST_BATCH_ROWS } else { BATCH_ROWS };
+        if self.unreported >= full || self.decoder.bytes() >= BATCH_BYTES { self.hand_over() } else { Ok(()) }
+    }
+
+    fn hand_over(&mut self) -> Result<()> {
+        self.workers.check()?;
+        self.reported += self.unreported;
+        self.queue.records_done.fetch_add(std::mem::take(&mut self.unreported) as u64, Relaxed);
+        if let (true, Some(path)) = (self.queue.work.fails_on_new_field, self.decoder.new_fields.0.keys().next()) {
+            return Err(Error::new(format!("the records have a new field, {path}, and ON_NEW_FIELD is 'fail'"))
+                .of_kind(ErrorKind::NewField)
+                .hint("Add a column for it, or use ON_NEW_FIELD = 'add' or 'warn'."));
+        }
+        if self.decoder.rows() > 0 {
+            let batch = self.decoder.finish()?;
+            if self.queue.work.staging.is_none() {
+                self.batches.send(batch).map_err(|_| super::cancelled())?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Finds out why the log no longer has `position`, and where the user has allowed the job to go on.
+    #[cold]
+    fn after_loss(&self, job: &Job, position: i64) -> Result<(i64, String)> {
+        let (topic, partition) = (&job.id.topic, job.id.partition);
+        let Input::Brokers { source, .. } = &self.queue.work.input else { unreachable!("a spool loses nothing") };
+        let now = source.describe(topic)?;
+        let log =
+            now.partitions.iter().find(|log| log.partition == partition).filter(|_| now.topic_id == job.id.topic_id);
+        let Some(log) = log else { return Err(Loss::Recreated { position }.error(topic, partition)) };
+        match Loss::at(position, log, None) {
+            Some(loss @ Loss::Expired { .. }) if self.queue.work.on_loss != OnLoss::Stop => loss.go_on(self.queue.work.on_loss, topic, log),
+            // What has been read is rolled back, so that is gone too.
+            Some(Loss::Expired { earliest, .. }) => Err(Loss::Expired { position: job.offsets.start, earliest }.error(topic, partition)),
+            Some(loss) => Err(loss.error(topic, partition)),
+            None => Err(Error::outage(format!("the log of topic \"{topic}\", partition {partition} was cut back while it was read, near offset {position}"))
+                .hint("Run the import again: it will say whether records that the table holds were cut.")),
+        }
+    }
+}
+
+impl PieceState<'_> {
+    #[cold]
+    fn reject(&mut self, record: &Record, reason: Reason) -> Result<()> {
+        self.tally.rejected += 1;
+        self.rejected.as_mut().map_or(Ok(()), |spool| spool.push(record, reason))
+    }
+}

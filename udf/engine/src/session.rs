@@ -1,0 +1,132 @@
+//! The one way through the engine: a [`Session`] plans a [`Pass`], and its scan ends in a [`Commit`].
+
+use std::sync::Arc;
+
+use kafka_import_base::{Result, Spool};
+use kafka_import_codec::RowLayout;
+use kafka_import_kafka::{Source, connect};
+use kafka_import_request::{OnNewField, key};
+
+use crate::commit::{Commit, Staged, confirm};
+use crate::offsets::TopicOffsets;
+use crate::plan::{self, Plan};
+use crate::resume::{History, OnLoss};
+use crate::scan::{Input, Pending, Records, Rejects, Work};
+use crate::settings::Settings;
+
+/// An import's settings, with its connection to the brokers. Its clones share both.
+#[derive(Clone)]
+pub struct Session {
+    settings: Arc<Settings>,
+    source: Arc<dyn Source>,
+}
+
+impl Session {
+    /// Connects to the brokers.
+    pub fn open(settings: Settings) -> Result<Self> {
+        let source = connect(&settings.broker)?;
+        Ok(Self::with_source(settings, source))
+    }
+
+    /// Reads from `source` instead of the brokers that the settings name.
+    pub fn with_source(settings: Settings, source: Arc<dyn Source>) -> Self {
+        Self { settings: Arc::new(settings), source }
+    }
+
+    /// The same brokers, for other settings.
+    pub fn with_settings(&self, settings: Settings) -> Self {
+        Self::with_source(settings, self.source.clone())
+    }
+
+    pub fn settings(&self) -> &Settings {
+        &self.settings
+    }
+
+    pub fn source(&self) -> &dyn Source {
+        &*self.source
+    }
+
+    /// Fixes the range of each partition: from where `history` says to resume, to its end as it is now.
+    pub fn plan(&self, history: &History) -> Result<Pass> {
+        plan::plan(self.source(), &self.settings, history).map(|plan| self.pass_over(plan))
+    }
+
+    pub(crate) fn pass_over(&self, plan: Plan) -> Pass {
+        let (cap, on_loss) = (self.settings.record_cap(true), self.settings.on_loss);
+        Pass { session: self.clone(), plan, cap, on_loss, keeps_rejected: true }
+    }
+
+    /// For `COMMIT_GROUP_OFFSETS`, after the commit. The group's offsets are for dashboards, and are never read back.
+    pub fn copy_to_group(&self, positions: &TopicOffsets) -> Result<()> {
+        let group = self.settings.properties.get(key::GROUP_ID).unwrap_or_default();
+        for name in plan::topic_names(self.source(), &self.settings.topics)? {
+            let (topic, mut offsets) = (self.source.describe(&name)?, positions.of_topic(&name));
+            offsets.retain(|partition, _| topic.partitions.iter().any(|log| log.partition == *partition));
+            if !offsets.is_empty() {
+                self.source.commit_offsets(group, &name, &offsets)?;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// One read of fixed ranges, which has not begun.
+pub struct Pass {
+    session: Session,
+    pub plan: Plan,
+    pub(crate) cap: Option<u64>,
+    pub(crate) on_loss: OnLoss,
+    keeps_rejected: bool,
+}
+
+impl Pass {
+    /// For rows that come with no report: only a cap that the user gave applies, and bad records are only left out.
+    pub fn without_report(self) -> Self {
+        Self { cap: self.session.settings.record_cap(false), keeps_rejected: false, ..self }
+    }
+
+    /// Whether there is nothing to read.
+    pub fn is_idle(&self) -> bool {
+        self.plan.partitions().all(|partition| partition.offsets.is_empty())
+    }
+
+    /// Its records, to take a sample of.
+    pub fn records(&self) -> Records {
+        let Session { settings, source } = &self.session;
+        let input = Input::Brokers { source: source.clone(), stall_timeout: settings.broker.stall_timeout };
+        Records::new(input, self.plan.jobs(), settings)
+    }
+
+    /// Decodes the records into batches with the columns of `layout`.
+    pub fn scan(self, layout: Arc<RowLayout>) -> Pending<Commit> {
+        let rejected = self.keeps_rejected.then(Arc::default);
+        let work = Work { layout, rejected, ..self.work() };
+        self.confirmed(work)
+    }
+
+    /// Puts the records aside, and gives no batch. With a `layout`, it finds their new fields meanwhile.
+    pub fn stage(self, layout: Option<Arc<RowLayout>>) -> Pending<Staged> {
+        let (records, mut work) = (Arc::<Spool>::default(), self.work());
+        // Which records are bad shows only once the new columns are there.
+        (work.rejects, work.staging) = (Rejects::unlimited(), Some(records.clone()));
+        if let Some(layout) = layout {
+            (work.layout, work.rejects.skipped) = (layout, self.session.settings.skip_offsets.clone());
+        }
+        let settings = self.session.settings.clone();
+        self.confirmed(work).then(|read| Ok(Staged::new(read, records, settings)))
+    }
+
+    fn work(&self) -> Work {
+        let fails_on_new_field = self.session.settings.on_new_field == OnNewField::Fail;
+        Work { cap: self.cap, on_loss: self.on_loss, fails_on_new_field, ..Work::new(self.records()) }
+    }
+
+    /// Every commit comes from here, so none is of a log that has changed under the scan.
+    fn confirmed(self, work: Work) -> Pending<Commit> {
+        let rejected = work.rejected.clone().unwrap_or_default();
+        Pending::new(work).then(move |outcome| {
+            confirm(self.session.source(), &self.plan, &outcome)?;
+            Ok(Commit::new(self.plan, outcome, rejected))
+        })
+    }
+}

@@ -1,0 +1,16 @@
+//! Talks to brokers, and to the HTTP servers around them.
+
+mod http;
+mod security;
+mod settings;
+mod source;
+mod tls;
+
+pub use http::{Client, Reply, basic_authorization, escape, origin};
+pub use security::Redactor;
+pub use security::token::{Issuer, Oidc, Tokens};
+pub use settings::{BrokerSettings, FetchClient};
+pub use source::direct::Batches;
+pub use source::probe::{Address, ProbeStep, probe_advertised, probe_bootstrap};
+pub use source::{EpochPosition, Fetched, Next, Offsets, PartitionLog, RangeReader, Reader, Source, TopicLog, connect};
+pub use tls::Tls;

@@ -1,0 +1,157 @@
+//! The records of one batch, parsed where they were decompressed.
+
+use std::io::Read;
+use std::ops::Range;
+
+use bytes::Bytes;
+use kafka_import_base::{Error, Header, Headers, Record, Result};
+
+use super::batches::Header as BatchHeader;
+use super::codec::{self, Stream};
+use crate::source::wire::{Input, malformed};
+
+/// Small enough to stay in the processor's cache. It grows for a larger record.
+const WINDOW_BYTES: usize = 128 << 10;
+
+/// A place in the window; `None` for null.
+type Part = Option<Range<usize>>;
+
+#[derive(Default)]
+pub(super) struct Records {
+    stream: Option<Stream>,
+    window: Vec<u8>,
+    unread: Range<usize>,
+    left: i32,
+    base_offset: i64,
+    base_time: i64,
+    append_time: Option<i64>,
+    offset: i64,
+    time: i64,
+    key: Part,
+    value: Part,
+    headers: Vec<(Range<usize>, Part)>,
+}
+
+fn corrupt(cause: std::io::Error) -> Error {
+    Error::outage("a batch cannot be decompressed").detail(cause.to_string())
+}
+
+/// `input` ends at `end` in the window.
+#[inline(always)]
+fn next_part(input: &mut Input, end: usize) -> Option<Part> {
+    let length = match input.varint()? {
+        -1 => return Some(None),
+        length => usize::try_from(length).ok()?,
+    };
+    let start = end - input.0.len();
+    input.0 = input.0.get(length..)?;
+    Some(Some(start..start + length))
+}
+
+impl Records {
+    pub(super) fn start(&mut self, header: &BatchHeader, bytes: Bytes) -> Result<()> {
+        self.clear();
+        if header.count > 0 {
+            self.stream = Some(codec::open(header.codec(), bytes).map_err(corrupt)?);
+            (self.left, self.base_offset) = (header.count, header.base_offset);
+            (self.base_time, self.append_time) = (header.base_time, header.append_time);
+        }
+        Ok(())
+    }
+
+    pub(super) fn clear(&mut self) {
+        (self.stream, self.unread, self.left) = (None, 0..0, 0);
+    }
+
+    /// Moves to the next record, and gives its offset.
+    #[inline]
+    pub(super) fn advance(&mut self) -> Result<Option<i64>> {
+        if self.left == 0 {
+            return self.finish().map(|()| None);
+        }
+        let body = loop {
+            let mut input = Input(&self.window[self.unread.clone()]);
+            match input.varint() {
+                Some(length) if (length as u64) <= input.0.len() as u64 => {
+                    let start = self.unread.end - input.0.len();
+                    break start..start + length as usize;
+                }
+                Some(0..=0x7fff_ffff) => {}
+                None if self.unread.len() < 10 => {}
+                _ => return Err(malformed()),
+            }
+            if self.refill()? == 0 {
+                return Err(malformed());
+            }
+        };
+        self.unread.start = body.end;
+        self.left -= 1;
+        self.parse(body).ok_or_else(malformed)?;
+        Ok(Some(self.offset))
+    }
+
+    #[inline]
+    pub(super) fn record(&self) -> Record<'_> {
+        let timestamp = Some(self.append_time.unwrap_or(self.time)).filter(|&time| time != -1);
+        Record {
+            offset: self.offset,
+            timestamp,
+            key: self.part(&self.key),
+            value: self.part(&self.value),
+            headers: self,
+        }
+    }
+
+    #[inline(always)]
+    fn part(&self, part: &Part) -> Option<&[u8]> {
+        part.clone().map(|range| &self.window[range])
+    }
+
+    #[inline(always)]
+    fn parse(&mut self, body: Range<usize>) -> Option<()> {
+        let end = body.end;
+        // The first byte holds attributes, of which none is defined.
+        let mut input = Input(self.window[body].get(1..)?);
+        self.time = self.base_time.wrapping_add(input.varint()?);
+        self.offset = self.base_offset.checked_add(input.varint().filter(|delta| *delta >= 0)?)?;
+        (self.key, self.value) = (next_part(&mut input, end)?, next_part(&mut input, end)?);
+        self.headers.clear();
+        for _ in 0..u32::try_from(input.varint()?).ok()? {
+            self.headers.push((next_part(&mut input, end)??, next_part(&mut input, end)?));
+        }
+        input.0.is_empty().then_some(())
+    }
+
+    /// The window grows only as bytes really arrive, whatever length a record claims.
+    #[inline(never)]
+    fn refill(&mut self) -> Result<usize> {
+        let Some(stream) = &mut self.stream else { return Ok(0) };
+        if self.unread.start > 0 {
+            self.window.copy_within(self.unread.clone(), 0);
+            self.unread = 0..self.unread.len();
+        }
+        if self.unread.end == self.window.len() {
+            self.window.resize((2 * self.window.len()).max(WINDOW_BYTES), 0);
+        }
+        let read = stream.read(&mut self.window[self.unread.end..]).map_err(corrupt)?;
+        self.unread.end += read;
+        Ok(read)
+    }
+
+    /// Bytes after the last record would be records that the batch's count hides.
+    #[inline(never)]
+    fn finish(&mut self) -> Result<()> {
+        if !self.unread.is_empty() || self.refill()? > 0 {
+            return Err(malformed());
+        }
+        self.clear();
+        Ok(())
+    }
+}
+
+impl Headers for Records {
+    #[inline]
+    fn get(&self, index: usize) -> Option<Header<'_>> {
+        self.headers.as_slice().get(index).map(|(name, value)| (&self.window[name.clone()], self.part(value)))
+    }
+}

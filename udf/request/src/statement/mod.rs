@@ -1,0 +1,34 @@
+//! Exasol's statements, and scripts that mix them with DuckDB's.
+//!
+//! A syntax error gives a line and a column, and none of the text there: it may be a secret.
+
+mod connection;
+mod cursor;
+mod import;
+mod lexer;
+mod position;
+mod purposes;
+mod script;
+mod secrets;
+mod table_name;
+#[cfg(test)]
+mod tests;
+
+pub use import::{Import, ImportTarget, parse_definitions, parse_import};
+use kafka_import_base::{Error, Result};
+pub use purposes::{Purpose, pragma, purpose};
+pub use script::{Statement, StatementKind, parse_script};
+pub use table_name::TableName;
+
+/// The longest script or statement, in bytes of UTF-8.
+pub const MAX_SCRIPT_BYTES: usize = 64 << 20;
+
+/// The error for a script past [`MAX_SCRIPT_BYTES`].
+pub fn script_too_large() -> Error {
+    Error::new(format!("the script is larger than the limit of {} MiB", MAX_SCRIPT_BYTES >> 20))
+        .hint("Split it, or move its data into a file that DuckDB can read.")
+}
+
+fn check_size(text: &str) -> Result<()> {
+    if text.len() > MAX_SCRIPT_BYTES { Err(script_too_large()) } else { Ok(()) }
+}

@@ -1,0 +1,51 @@
+//! Keeps secrets out of the text that DuckDB gets, since its errors and its log quote that text.
+
+use kafka_import_base::{Error, Result};
+
+use super::cursor::Cursor;
+use super::import::parse_import;
+use super::lexer::TokenKind;
+use crate::properties::Properties;
+
+/// Refuses a secret among the arguments of a `kafka_...(` call in one of DuckDB's statements.
+pub(super) fn refuse_in_call(mut cursor: Cursor) -> Result<()> {
+    let call = cursor.take()?;
+    let is_ours = call.name().is_some_and(|name| name.to_ascii_lowercase().starts_with("kafka_"));
+    if !is_ours || !cursor.accept("(")? {
+        return Ok(());
+    }
+    let at_call = |error: Error| Error { fact: call.start.refusal(&error.fact).fact, ..error };
+    let takes_statement = ["kafka_sql", "kafka_stage", "kafka_rehearse"].iter().any(|name| call.is(name));
+    if let Some(text) = cursor.peek()?.string()?.filter(|_| takes_statement) {
+        let pairs = parse_import(&text).map_err(at_call)?.properties;
+        return pairs.iter().try_for_each(|(name, value)| Properties::refuse_secret(name, value)).map_err(at_call);
+    }
+    let mut depth = 1;
+    while depth > 0 && !cursor.peek()?.ends_statement() {
+        let token = cursor.take()?;
+        depth += i32::from(token.is("(")) - i32::from(token.is(")"));
+        if let Some(name) = token.name().filter(|_| depth == 1)
+            && (cursor.accept("= >")? || cursor.accept("=")? || cursor.accept(": =")?)
+        {
+            Properties::refuse_secret(&name, &cursor.peek()?.string()?.unwrap_or_default()).map_err(at_call)?;
+        }
+    }
+    Ok(())
+}
+
+/// An `IMPORT` with the passwords of its `AT` clause blanked. The clause is ignored, as Exasol's connector ignores it.
+pub(super) fn without_passwords(import: &str) -> Result<String> {
+    let (mut cursor, mut clean, mut copied) = (Cursor::new(import), String::new(), 0);
+    while cursor.peek()?.kind != TokenKind::End {
+        if cursor.accept("IDENTIFIED BY")? || cursor.accept("SESSION TOKEN")? {
+            let password = cursor.take()?;
+            if password.string()?.is_some() || password.kind == TokenKind::QuotedName {
+                clean.extend([&import[copied..password.start.offset], "''"]);
+                copied = password.end.offset;
+            }
+        } else {
+            cursor.take()?;
+        }
+    }
+    Ok(clean + &import[copied..])
+}

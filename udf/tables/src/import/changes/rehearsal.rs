@@ -1,0 +1,45 @@
+//! What a sample of a change stream shows to `kafka_rehearse`.
+
+use std::sync::Arc;
+
+use kafka_import_base::{Reason, Result, Spool};
+use kafka_import_changes::{Batch, PartFacts};
+use kafka_import_engine::Session;
+
+use super::catalog::Replicas;
+use super::read::part;
+use super::settle::admit;
+use super::stream;
+use crate::check::CheckLine;
+use crate::import::Inspected;
+use crate::import::rehearsal::describe;
+
+impl Inspected {
+    pub(crate) fn rehearse_changes(&self, replicas: &Replicas) -> Result<Vec<CheckLine>> {
+        let session = Session::open(self.settings()?)?;
+        let pass = match self.plan(&session) {
+            Ok(pass) => pass,
+            Err(error) => return Ok(vec![CheckLine::failed("resume", error)]),
+        };
+        let tried = || {
+            let (settings, records, spool) = (session.settings(), pass.records(), Arc::<Spool>::default());
+            records.sample(|job, record| {
+                let mut writer = spool.writer(&job.id);
+                writer.push(record, Reason::default())?;
+                writer.flush().map(|()| true)
+            })?;
+            let facts = PartFacts { is_alone: true, first_new_offset: 0, has_lag: true, horizon: None };
+            let parts = spool.partitions().into_iter().map(|(id, _)| part(id, Vec::new(), &spool, facts, settings));
+            let (planner, stream) =
+                (self.planner(replicas, settings)?, stream::open(settings, Some(session.source()))?);
+            let (batch, _) = Batch::read(&planner, &stream, parts.collect(), 0)?;
+            let mut bad = 0;
+            for (origin, fault) in batch.entries.iter().filter_map(|entry| Some((entry.origin, entry.fault()?))) {
+                admit(&records.rejects, &batch, origin, fault, records.width())?;
+                bad += 1;
+            }
+            Ok(format!("{} changes fit their tables, and {bad} would be rejected", batch.entries.len() - bad))
+        };
+        Ok(vec![CheckLine::of("sample", tried()), CheckLine::ok("resume", describe(&pass.plan))])
+    }
+}

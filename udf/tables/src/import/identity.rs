@@ -1,0 +1,200 @@
+//! Finds the table's entry in the bookkeeping, and what has become of the table since its last import.
+
+use std::sync::Arc;
+
+use kafka_import_base::{Column, Error, ReadType, Result, quote};
+use kafka_import_codec::Matched;
+use kafka_import_engine::{Doubt, History, Keeper, Lookalike, ResumeFrom, Settings, TableOffsets};
+use kafka_import_request::key;
+use serde::Deserialize;
+
+use super::locate::Located;
+use super::out_of_order;
+use super::request::{Request, RunKind};
+use crate::table::{Books, Catalog, Evidence, Filing, Identity, Key, Probe, Stored, Table, Tie};
+
+#[derive(Default, Deserialize)]
+struct Answer {
+    #[serde(default)]
+    hides_rows: bool,
+    offsets: Option<String>,
+    #[serde(flatten)]
+    evidence: Evidence,
+}
+
+/// A run's tables, with what the bookkeeping and their rows say of them.
+#[derive(Clone)]
+pub(super) struct Inspected {
+    pub id: String,
+    pub started: jiff::Timestamp,
+    pub request: Request,
+    pub catalog: Arc<Catalog>,
+    /// The table that the checkpoint belongs to, and the database that keeps its books.
+    pub owner: Table,
+    pub database: String,
+    /// The table that gets the rows, and those of its columns that are filled.
+    pub into: Table,
+    pub columns: Vec<Column>,
+    /// For a table that is about to be made: the fields that its columns were inferred from.
+    pub inferred: Option<Matched>,
+    pub has_changes: bool,
+    pub filing: Filing,
+    pub stored: Stored,
+    pub probe: Probe,
+    /// What has become of the table since its last import.
+    pub doubt: Option<Doubt>,
+    lookalike: Option<Lookalike>,
+}
+
+impl Inspected {
+    /// Takes the answer to [`Located::books_query`].
+    pub(super) fn new(located: Located, books: &str, read_type: ReadType) -> Result<Self> {
+        let Located { id, request, catalog, owner, database, into, inferred } = located;
+        let has_changes = request.own_properties()?.given(key::CDC_FORMAT).is_some();
+        let (probe, (columns, inferred)) = (Probe::new(&owner, Some(&into)), inferred.unzip());
+        let mut run = Self {
+            id,
+            started: jiff::Timestamp::now(),
+            request,
+            catalog,
+            owner,
+            database,
+            into,
+            columns: columns.unwrap_or_default(),
+            inferred,
+            has_changes,
+            filing: Filing::default(),
+            stored: Stored::default(),
+            probe: if has_changes { probe.without_offsets() } else { probe },
+            doubt: None,
+            lookalike: None,
+        };
+        run.take_entry(books)?;
+        run.check_kind_of_stream()?;
+        if run.request.kind == RunKind::Retry {
+            run.check_retry_destination()?;
+            run.request.column_list.clone_from(&run.stored.statement.column_list);
+        }
+        if run.into.exists && !matches!(run.request.kind, RunKind::Reset | RunKind::Preview | RunKind::PrepareRetry) {
+            run.columns = run.into.filled(run.request.column_list.as_deref(), read_type)?;
+        }
+        Ok(run)
+    }
+
+    pub(super) fn settings(&self) -> Result<Settings> {
+        Settings::new(self.request.properties_over(&self.stored.statement)?)
+    }
+
+    pub(super) fn history(&self) -> History {
+        History {
+            keeper: Keeper::Table,
+            name: self.owner.shown(),
+            checkpoints: self.stored.checkpoints.clone(),
+            resets: self.stored.resets.clone(),
+            has_rows: self.probe.has_rows,
+            offsets: self.probe.offsets(),
+            doubt: self.doubt,
+            lookalike: self.lookalike.clone(),
+        }
+    }
+
+    /// Schema `_kafka`, in SQL.
+    pub(super) fn kafka_schema(&self) -> String {
+        quote::qualified(&[&self.database, "_kafka"])
+    }
+
+    fn take_entry(&mut self, answer: &str) -> Result<()> {
+        let books = Books::parse(answer, &self.owner)?;
+        self.filing = Filing::new(&self.owner, books.headings(), &self.catalog, &self.database);
+        self.stored = books.into_stored(&self.filing.filed)?;
+        if self.filing.tie == Tie::Predecessor {
+            self.stored.resets.clear();
+        }
+        // A replica's positions can serve one table only.
+        if self.filing.is_copy && self.stored.changes.is_some() {
+            let is_taken_over =
+                self.request.kind == RunKind::Stage && self.settings()?.resume_from == ResumeFrom::Checkpoint;
+            self.filing.is_copy = !is_taken_over;
+            self.stored.changes.take_if(|_| !is_taken_over);
+        }
+        if self.filing.mark.is_none() {
+            self.stored.identity.member_marks.clear();
+        }
+        Ok(())
+    }
+
+    /// What the first look at the rows has left open. An ordinary import has nothing to ask.
+    pub(super) fn evidence_query(&self) -> String {
+        let offsets = self.probe.second_query(&self.stored.checkpoints);
+        let mut questions = Vec::new();
+        if !self.probe.has_rows || offsets.is_some() || self.stored.checkpoints.is_empty() {
+            questions.push(("hides_rows", self.probe.hidden_rows_query()));
+        }
+        questions.extend(offsets.map(|query| ("offsets", format!("({query})"))));
+        if self.probe.has_rows && self.probe.offsets() == TableOffsets::NoColumns {
+            let (tables, has_runs) = (self.probe.tables(), self.catalog.has_bookkeeping(&self.database, "runs"));
+            questions.extend(Evidence::questions(&tables, &self.filing, &self.stored, &self.kafka_schema(), has_runs));
+        }
+        let questions: Vec<_> = questions.iter().map(|(name, sql)| format!("'{name}', {sql}")).collect();
+        match questions.is_empty() {
+            true => "SELECT '{}'".to_owned(),
+            false => format!("SELECT json_object({})::VARCHAR", questions.join(", ")),
+        }
+    }
+
+    pub(super) fn take_evidence(&mut self, answer: &str) -> Result<()> {
+        let Answer { hides_rows, offsets, evidence } =
+            serde_json::from_str(answer).map_err(|error| out_of_order().detail(error.to_string()))?;
+        if hides_rows {
+            return Err(Error::new(format!("DuckDB hides rows of {} from queries", self.owner.shown()))
+                .detail("Version 2.0.0 does that after a large insert that follows an empty one in one transaction.")
+                .hint("Commit, run CHECKPOINT, and import again. No row is lost."));
+        }
+        offsets.map(|answer| self.probe.take_answer(&answer)).transpose()?;
+        let (tie, has_rows) = (self.filing.tie, self.probe.has_rows);
+        let is_same = evidence.proves_same(&self.stored, &self.probe.offsets());
+        let is_proven = tie == Tie::Predecessor && is_same;
+        self.lookalike = evidence.lookalike(&self.filing, &self.stored).filter(|_| !is_proven);
+        let doubt = match tie {
+            // Its tables are judged one by one.
+            _ if self.owner.is_schema() => None,
+            _ if self.lookalike.is_some() => Some(Doubt::Replaced),
+            Tie::Predecessor if self.stored.checkpoints.is_empty() => None,
+            // A replica is made when its first change comes.
+            Tie::Predecessor if !self.stored.had_rows && self.stored.changes.is_some() && !self.has_had_table() => None,
+            Tie::Predecessor if !has_rows => Some(Doubt::New),
+            Tie::Predecessor => (!is_proven).then_some(Doubt::Replaced),
+            Tie::Mark | Tie::Name | Tie::None => (self.stored.had_rows && !has_rows).then_some(Doubt::Emptied),
+        };
+        if let Some(doubt) = doubt {
+            self.cast_doubt(doubt);
+        }
+        self.stored.mark.clone_from(&self.filing.mark);
+        self.stored.identity.known_orphans = self.filing.orphans();
+        Ok(())
+    }
+
+    fn has_had_table(&self) -> bool {
+        self.filing.heading().is_some_and(|heading| heading.mark.is_some())
+    }
+
+    pub(super) fn cast_doubt(&mut self, doubt: Doubt) {
+        self.doubt = Some(doubt);
+        self.stored.checkpoints.iter_mut().for_each(|checkpoint| checkpoint.cast_doubt(doubt));
+        self.stored.row_count = None;
+        self.stored.identity =
+            Identity { newest_rows: Default::default(), ..std::mem::take(&mut self.stored.identity) };
+    }
+
+    /// The entry whose rejected records this table gets a copy of, since it goes on where that one's table ended.
+    pub(super) fn bequeather(&self) -> Result<Option<Key>> {
+        let starts_afresh =
+            || Ok::<_, Error>(self.doubt == Some(Doubt::New) && self.settings()?.resume_from != ResumeFrom::Checkpoint);
+        Ok((self.filing.is_copy && !starts_afresh()?).then(|| self.filing.moved()))
+    }
+
+    /// Whether the table is told from a copy by a count and hashes, having no offsets.
+    pub(super) fn keeps_fingerprint(&self) -> bool {
+        !self.has_changes && !self.owner.has_offsets()
+    }
+}

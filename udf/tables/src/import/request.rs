@@ -1,0 +1,77 @@
+//! What a pragma was asked to do. It travels in the generated SQL, so it holds no secret.
+
+use std::collections::BTreeMap;
+
+use kafka_import_base::Result;
+use kafka_import_request::{Key, Properties, TableName, key};
+use serde::{Deserialize, Serialize};
+
+use crate::table::Statement;
+
+/// What a run is for.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum RunKind {
+    Import,
+    /// Looks at the tables for `kafka_apply`, which then reads the records.
+    Prepare,
+    /// Reads the records too, since the import's DDL depends on them.
+    Stage,
+    /// Returns the rows that an import into the table would take, and stores nothing.
+    Preview,
+    /// Tries a sample of records against the table, and stores nothing.
+    Rehearsal,
+    Reset,
+    Retry,
+    /// Finds out for `kafka_apply` where the rows of a retry go.
+    PrepareRetry,
+}
+
+impl RunKind {
+    /// Whether it stores the records that the table lacks.
+    pub fn is_import(self) -> bool {
+        matches!(self, Self::Import | Self::Prepare | Self::Stage)
+    }
+
+    /// Whether it takes what it does not say from the table's last import.
+    pub fn reuses_last_import(self) -> bool {
+        matches!(self, Self::Reset | Self::Retry | Self::PrepareRetry)
+    }
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(super) struct Request {
+    pub kind: RunKind,
+    pub into: TableName,
+    pub owner: TableName,
+    pub column_list: Option<Vec<String>>,
+    pub properties: BTreeMap<String, String>,
+}
+
+/// What made sense for one import only, or would be refused beside another start.
+const NOT_REUSED: &[Key] = &[
+    key::START_AT,
+    key::END_AT,
+    key::LAST_RECORDS.untyped(),
+    key::PARTITIONS,
+    key::SKIP_OFFSETS,
+    key::CREATE_TABLE.untyped(),
+    key::ADD_SOURCE,
+    key::REPLACE_SOURCE,
+];
+
+impl Request {
+    pub(super) fn own_properties(&self) -> Result<Properties> {
+        Properties::parse(&self.properties)
+    }
+
+    pub(super) fn properties_over(&self, last: &Statement) -> Result<Properties> {
+        let own = self.own_properties()?;
+        if !self.kind.reuses_last_import() {
+            return Ok(own);
+        }
+        let names_topics = own.given(key::TOPIC_NAME).or(own.given(key::TOPIC_PATTERN)).is_some();
+        let last = Properties::parse(&last.properties)?.without(NOT_REUSED);
+        Ok(own.over(last.without(if names_topics { &[key::TOPIC_NAME, key::TOPIC_PATTERN] } else { &[] })))
+    }
+}

@@ -1,0 +1,118 @@
+//! The phases of a run that turns records into rows: an import, or a retry of rejected records.
+
+use std::sync::Arc;
+
+use kafka_import_base::{Error, Result, Spool};
+use kafka_import_codec::Matched;
+use kafka_import_engine::{Decoding, Pass, Pending, Records, ResumeFrom, Scan, Session, Settings, Share, TableOffsets};
+
+use super::new_columns::StagedRows;
+use super::request::RunKind;
+use super::results::Results;
+use super::{Inspected, out_of_order};
+
+pub(super) enum RowsPhase {
+    /// The first of the two statements that insert is next.
+    Ready(Supply),
+    /// The scan of `kafka_stage` is next.
+    ToStage,
+    Staging(Scan<StagedRows>),
+    /// With the share of the second statement that inserts, until that has begun.
+    Inserting(Scan<Results>, Option<Share>),
+}
+
+/// Where the rows come from.
+pub(super) enum Supply {
+    Brokers,
+    Staged(Box<StagedRows>),
+    Rejected(Arc<Spool>),
+}
+
+impl RowsPhase {
+    pub(super) fn first(kind: RunKind) -> Self {
+        match kind {
+            RunKind::Stage => Self::ToStage,
+            RunKind::Retry => Self::Ready(Supply::Rejected(Arc::default())),
+            _ => Self::Ready(Supply::Brokers),
+        }
+    }
+
+    /// The next phase, and the share of the statement that is starting.
+    pub(super) fn scan(self, run: &Inspected, threads: usize) -> Result<(Self, Share)> {
+        let run = run.clone();
+        match self {
+            Self::ToStage => {
+                let scan = Scan::start(threads, || run.stage());
+                let batches = scan.batches();
+                Ok((Self::Staging(scan), batches))
+            }
+            Self::Ready(supply) => {
+                let scan = Scan::start(threads, || match supply {
+                    Supply::Brokers => run.import(),
+                    Supply::Staged(staged) => run.import_staged(*staged),
+                    Supply::Rejected(records) => run.retry(records),
+                });
+                let (first_row, rest) = scan.first_row_and_rest();
+                Ok((Self::Inserting(scan, Some(rest)), first_row))
+            }
+            Self::Inserting(scan, Some(rest)) => Ok((Self::Inserting(scan, None), rest)),
+            Self::Staging(_) | Self::Inserting(_, None) => Err(out_of_order()),
+        }
+    }
+}
+
+impl Inspected {
+    pub(super) fn plan(&self, session: &Session) -> Result<Pass> {
+        let settings = session.settings();
+        let history = self.history();
+        let shares_offsets =
+            matches!(history.offsets, TableOffsets::OneSource(_)) && settings.resume_from != ResumeFrom::Checkpoint;
+        if settings.topics.may_be_several() && shares_offsets {
+            return Err(Error::new(format!(
+                "{} has no kafka_topic column, so it can take only one topic",
+                self.owner.shown()
+            ))
+            .hint("Add kafka_topic VARCHAR to the table, or give one topic in TOPIC_NAME."));
+        }
+        session.plan(&history)
+    }
+
+    pub(super) fn decoding(&self, settings: &Settings) -> Result<Decoding> {
+        Decoding::new(settings, self.request.column_list.as_deref())
+    }
+
+    /// Matches the columns with the fields of `records`, which are sampled if need be.
+    pub(super) fn fit(&self, decoding: &Decoding, settings: &Settings, records: &Records) -> Result<Matched> {
+        if let Some(matched) = &self.inferred {
+            return Ok(matched.clone());
+        }
+        // A table without rows has no values that could shift.
+        let is_fixed = self.probe.has_rows || settings.resume_from == ResumeFrom::Checkpoint;
+        decoding.fit(&self.columns, self.stored.field_map.as_ref().filter(|_| is_fixed), records)
+    }
+
+    fn fitted_pass(&self) -> Result<(Pass, Decoding, Matched)> {
+        let settings = self.settings()?;
+        let (decoding, session) = (self.decoding(&settings)?, Session::open(settings)?);
+        let pass = self.plan(&session)?;
+        let matched = self.fit(&decoding, session.settings(), &pass.records())?;
+        Ok((pass, decoding, matched))
+    }
+
+    fn import(self) -> Result<Pending<Results>> {
+        let (pass, decoding, matched) = self.fitted_pass()?;
+        let layout = decoding.layout(&self.columns, &matched.map, true);
+        Ok(pass.scan(layout).then(move |commit| self.results(commit, matched)))
+    }
+
+    fn stage(self) -> Result<Pending<StagedRows>> {
+        let (pass, decoding, matched) = self.fitted_pass()?;
+        let layout = decoding.layout(&self.columns, &matched.map, true);
+        Ok(pass.stage(Some(layout)).then(move |staged| self.make_room(&decoding, staged, matched)))
+    }
+
+    fn import_staged(self, StagedRows { staged, matched, .. }: StagedRows) -> Result<Pending<Results>> {
+        let layout = self.decoding(&self.settings()?)?.layout(&self.columns, &matched.map, true);
+        Ok(staged.scan(layout).then(move |commit| self.results(commit, matched)))
+    }
+}

@@ -1,0 +1,86 @@
+//! The steps of a run. Each is one generated statement, which calls `kafka_step` with what it has found.
+
+use kafka_import_base::{Error, Result};
+
+/// The answer to the query that the step before returned.
+const ANSWER: &str = "(FROM query(getvariable('kafka_query')))";
+const NOTHING: &str = "''";
+
+/// For a step that has no query for the next.
+pub(super) const NOTHING_TO_ASK: &str = "SELECT ''";
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Step {
+    /// Takes the request, and gives the run's id.
+    Begin,
+    Catalog,
+    Books,
+    Offsets,
+    Evidence,
+    Reset,
+    RejectedRecord,
+    Unmoved,
+    Placeholder,
+    Scanned,
+    Fingerprint,
+    Tables,
+    TablesWithRows,
+    HeldRecord,
+    Fold,
+    Sizes,
+    Summary,
+}
+
+/// What a step's statement hands over.
+enum Input {
+    /// One text, as an SQL expression.
+    Value(&'static str),
+    /// The `record` of each row of a query.
+    Records(&'static str),
+}
+
+/// Each step with its name, the variable that takes its result, and its input.
+const STEPS: [(Step, &str, &str, Input); 17] = [
+    (Step::Begin, "begin", "kafka_run", Input::Value("${request}")),
+    (Step::Catalog, "catalog", "kafka_query", Input::Value(include_str!("../sql/catalog.sql"))),
+    (Step::Books, "bookkeeping", "kafka_query", Input::Value(ANSWER)),
+    (Step::Offsets, "offsets", "kafka_query", Input::Value(ANSWER)),
+    (Step::Evidence, "evidence", "kafka_query", Input::Value(ANSWER)),
+    (Step::Reset, "reset", "kafka_query", Input::Value(NOTHING)),
+    (Step::RejectedRecord, "rejected record", "kafka_query", Input::Records("(${rejected_records})")),
+    (Step::Unmoved, "unmoved", "kafka_query", Input::Value(include_str!("../sql/unmoved.sql"))),
+    (Step::Placeholder, "placeholder", "kafka_query", Input::Value(NOTHING)),
+    (Step::Scanned, "scanned", "kafka_query", Input::Value(NOTHING)),
+    (Step::Fingerprint, "fingerprint", "kafka_query", Input::Value(ANSWER)),
+    (Step::Tables, "tables", "kafka_query", Input::Value(ANSWER)),
+    (Step::TablesWithRows, "tables with rows", "kafka_query", Input::Value(ANSWER)),
+    (Step::HeldRecord, "held record", "kafka_query", Input::Records("query(getvariable('kafka_query'))")),
+    (Step::Fold, "fold", "kafka_query", Input::Value(ANSWER)),
+    (Step::Sizes, "sizes", "kafka_query", Input::Value("${sizes}")),
+    (Step::Summary, "summary", "kafka_summary", Input::Value(NOTHING)),
+];
+
+impl Step {
+    pub(super) fn named(name: &str) -> Result<Self> {
+        let found = STEPS.iter().find(|(_, known, ..)| *known == name);
+        found.map(|(step, ..)| *step).ok_or_else(|| Error::new("kafka_step is for generated SQL, and has no such step"))
+    }
+
+    /// Its statement, as a template.
+    pub(super) fn sql(self) -> String {
+        let (_, name, variable, input) = STEPS.iter().find(|(step, ..)| *step == self).expect("each step is listed");
+        let call =
+            |input: &str| format!("kafka_step('{name}', getvariable('kafka_run')::VARCHAR, {})", input.trim_end());
+        match input {
+            Input::Value(value) => format!("SET VARIABLE {variable} = {};\n", call(value)),
+            Input::Records(query) => {
+                format!("SET VARIABLE {variable} = (SELECT count({}) FROM {query});\n", call("record"))
+            }
+        }
+    }
+}
+
+/// The statements of several steps.
+pub(super) fn sql_of(steps: &[Step]) -> String {
+    steps.iter().map(|step| step.sql()).collect::<String>() + "\n"
+}

@@ -1,0 +1,14 @@
+//! All that writes SQL for DuckDB: imports into tables, their bookkeeping, checks and listings.
+
+mod check;
+mod explore;
+mod import;
+mod listing;
+mod table;
+
+pub use check::{CheckLine, Status};
+pub use explore::LISTINGS;
+pub use import::{Imports, Output, RunKind, Summary, as_statement, expand, expand_statement, stores_rows};
+pub use kafka_import_codec::Rows;
+pub use listing::Listing;
+pub use table::{FiledCheckpoint, Key};

@@ -1,0 +1,21 @@
+(SELECT json_object(
+    'current_database', current_database(),
+    'current_schema', current_schema(),
+    'search_path', current_schemas(false),
+    'schemas', (SELECT list([database_name, schema_name]) FROM duckdb_schemas()),
+    'triggers', (SELECT list([database_name, schema_name, table_name]) FROM duckdb_triggers()),
+    'tables', (
+        SELECT list(json_array(
+            database_name, schema_name, table_name, table_oid, temporary, in_search_path(database_name, schema_name),
+            check_constraint_count, comment
+        ))
+        FROM duckdb_tables()
+    ),
+    'columns', (
+        SELECT list(json_array(table_oid, column_index, column_default, json_array(column_name, data_type, is_nullable, comment)))
+        FROM duckdb_columns()
+        WHERE NOT is_generated AND (
+            lower(table_name) IN (${names}) OR contains(comment, '[kafka-import ') OR schema_name = '_kafka' AND column_name = 'mark'
+        )
+    )
+)::VARCHAR)

@@ -1,0 +1,2 @@
+CREATE TABLE IF NOT EXISTS ${into} AS FROM query(getvariable('kafka_query'));
+
