@@ -1,1 +1,4 @@
 """Times imports from real Kafka beside DuckDB loading the same rows from local files."""
+
+# The exit status of a benchmark that ran to its end and missed a target. A failure gives 1, and bad usage 2.
+MISSED_TARGET = 3

@@ -1,4 +1,4 @@
-"""Times imports from real Kafka beside DuckDB's own loads and other products. Exits 1 on a missed target."""
+"""Times imports from real Kafka beside DuckDB's own loads and other products. Exits 3 on a missed target."""
 
 import argparse
 import fcntl
@@ -10,7 +10,7 @@ from dataclasses import replace
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from bench import generate, peers, to_parquet
+from bench import MISSED_TARGET, generate, peers, to_parquet
 from bench.chart import chart
 from bench.contenders import Course, imports_and_loads, scans
 from bench.race import Contender, race
@@ -81,7 +81,7 @@ def main() -> int:
         print(f"{os.cpu_count()} cores, shared with the broker; medians of {options.repeats}.\n\n{report(results)}")
     if options.chart:
         options.chart.write_text(chart(results))
-    return 0 if all(each.is_met for each in compare(results)) else 1
+    return 0 if all(each.is_met for each in compare(results)) else MISSED_TARGET
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Times applying Debezium's changes beside appending them, and in tables of two sizes. Exits 1 on a missed target."""
+"""Times applying Debezium's changes beside appending them, and in tables of two sizes. Exits 3 on a missed target."""
 
 import argparse
 import os
@@ -10,6 +10,7 @@ from pathlib import Path
 
 import duckdb
 
+from bench import MISSED_TARGET
 from bench.changes_topics import COLUMNS, PARTITIONS, Changes, register
 from tests.harness import paths
 from tests.harness.broker import Broker
@@ -142,7 +143,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return 0
     print(f"{2 * keys:,} changes to {keys:,} keys; then {SMALL_BATCH:,} to tables of {keys:,} and {10 * keys:,} rows.")
     print(f"{os.cpu_count()} cores, shared with the broker; medians.\n")
-    return 0 if _report(bench.figures) else 1
+    return 0 if _report(bench.figures) else MISSED_TARGET
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Shows that idle runs, backfills and a long-running scheduler do not grow costly. Exits 1 on a missed target."""
+"""Shows that idle runs, backfills and a long-running scheduler do not grow costly. Exits 3 on a missed target."""
 
 import argparse
 import os
@@ -6,6 +6,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+from bench import MISSED_TARGET
 from bench.steady_state import Figure, backfills_then_idle_runs, scheduled_runs
 from bench.steady_topic import PARTITIONS, STEP, filled_topic
 from tests.harness.broker import Broker
@@ -40,7 +41,7 @@ def main() -> int:
             figures += scheduled_runs(Topic(broker, "trickle").create(PARTITIONS), Path(name), options.runs)
     print(f"{os.cpu_count()} cores, shared with the broker.\n\n| Figure | Value | Target |\n|---|---|---|")
     print("\n".join(map(_line, figures)))
-    return 0 if all(figure.is_met for figure in figures) else 1
+    return 0 if all(figure.is_met for figure in figures) else MISSED_TARGET
 
 
 if __name__ == "__main__":

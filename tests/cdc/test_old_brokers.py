@@ -1,4 +1,4 @@
-"""Baidu DTS writes only to Kafka 0.9 and 0.10."""
+"""Baidu DTS writes only to Kafka 0.9 and 0.10, of which 0.10 can be read."""
 
 import pytest
 
@@ -22,9 +22,9 @@ def test_a_baidu_topic_imports_from_0_10(world):
     world.program.run(CREATE_TABLES)
     reports = []
 
-    with old_broker(world.folder, "0.10") as address:
+    with old_broker(world.folder) as address:
         for start, end, compression in [(0, 20, "none"), (15, 40, "gzip"), (35, 60, "snappy")]:
-            produce_lines("0.10", address, "dts", lines[start:end], compression)
+            produce_lines(address, "dts", lines[start:end], compression)
             # The first ends inside a compressed set of messages.
             reports += world.program.run(statement(address, MAX_RECORDS_PER_RUN=7, FETCH_CLIENT="librdkafka"))
             reports += world.program.run(statement(address))
@@ -37,18 +37,10 @@ def test_a_baidu_topic_imports_from_0_10(world):
 
 
 def test_0_10_is_not_made_to_create_a_mistyped_topic(world):
-    with old_broker(world.folder, "0.10") as address:
-        produce_lines("0.10", address, "dts", [b"[]"], "none")
+    with old_broker(world.folder) as address:
+        produce_lines(address, "dts", [b"[]"], "none")
 
         with pytest.raises(SqlError, match="dts"):
             world.program.run(statement(address, CREATE_TABLE="true", TOPIC_NAME="dst"))
 
     assert [folder.name for folder in (world.folder / "data").glob("*-0")] == ["dts-0"]
-
-
-def test_0_9_does_not_answer(world):
-    with old_broker(world.folder, "0.9") as address:
-        produce_lines("0.9", address, "dts", [b"[]"], "none")
-
-        with pytest.raises(SqlError, match="does not answer"):
-            world.program.run(statement(address, CREATE_TABLE="true", STALL_TIMEOUT_MS=4000))

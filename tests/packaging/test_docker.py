@@ -12,7 +12,7 @@ from tests.harness.avro import AvroWriter
 from tests.harness.containers import BASE
 from tests.harness.paths import DIST, REPOSITORY
 from tests.harness.producer import produce
-from tests.test_scenarios import scenarios
+from tests.scenarios.test_scenarios import scenarios
 
 pytestmark = pytest.mark.slow
 

@@ -14,7 +14,7 @@ from tests.harness.secured.cluster import (
     USERNAME,
 )
 from tests.harness.secured.user import BODIES
-from tests.test_exasol_statements import SALES_TABLE, SET_UP
+from tests.program.test_exasol_statements import SALES_TABLE, SET_UP
 
 SECURE_IMPORT = """
 CREATE OR REPLACE CONNECTION {name}

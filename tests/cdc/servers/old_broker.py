@@ -1,4 +1,4 @@
-"""A broker from the time of ZooKeeper."""
+"""Kafka 0.10, a broker from the time of ZooKeeper."""
 
 import socket
 import subprocess
@@ -15,9 +15,9 @@ def _listens(port):
 
 
 @contextmanager
-def old_broker(folder, version):
+def old_broker(folder):
     """Gives its address. It makes a topic when a producer asks for it."""
-    libs, (keeper_port, port) = jars(f"kafka-{version}"), free_ports(2)
+    libs, (keeper_port, port) = jars("kafka-0.10"), free_ports(2)
     keeper = {"dataDir": folder / "keeper", "clientPort": keeper_port, "clientPortAddress": LOOPBACK}
     broker = {
         "broker.id": 1,
@@ -39,9 +39,9 @@ def old_broker(folder, version):
         yield f"{LOOPBACK}:{port}"
 
 
-def produce_lines(version, address, topic, lines, compression):
+def produce_lines(address, topic, lines, compression):
     """With the producer of the broker's own version."""
-    command = ["java", "-cp", f"{jars(f'kafka-{version}')}/*", "kafka.tools.ConsoleProducer", "--broker-list", address]
+    command = ["java", "-cp", f"{jars('kafka-0.10')}/*", "kafka.tools.ConsoleProducer", "--broker-list", address]
     command += ["--topic", topic, "--compression-codec", compression, "--request-required-acks", "1"]
     text = b"".join(line + b"\n" for line in lines)
     subprocess.run(command, input=text, capture_output=True, check=True, timeout=DEADLINE_SECONDS)

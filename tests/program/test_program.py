@@ -147,3 +147,9 @@ def test_fail_on_rejects_commits_and_then_exits_1(world):
     assert (first.returncode, second.returncode) == (1, 0)
     assert "_kafka.rejected" in first.stderr
     assert world.program.run("FROM later") == [{"n": 1}]
+
+
+def test_a_query_with_the_columns_of_a_report_has_rejected_nothing(world):
+    query = "SELECT 0 AS rows_imported, 3 AS rows_rejected"
+
+    assert world.program.invoke("run", world.database, "-c", query, "--fail-on-rejects").returncode == 0

@@ -1,4 +1,4 @@
-"""Runs every scenario in tests/scenarios."""
+"""Runs every scenario in this folder."""
 
 import re
 from pathlib import Path
@@ -12,7 +12,7 @@ from tests.harness.scenario.syntax import ScenarioSyntaxError, parse
 
 
 def scenarios():
-    for file in sorted((Path(__file__).parent / "scenarios").glob("*.scenario")):
+    for file in sorted(Path(__file__).parent.glob("*.scenario")):
         try:
             parsed = parse(file.read_text(encoding="utf-8"))
         except ScenarioSyntaxError as error:

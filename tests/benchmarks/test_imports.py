@@ -6,6 +6,7 @@ import sys
 
 import pytest
 
+from bench import MISSED_TARGET
 from bench.workloads import WORKLOADS
 from tests.harness.paths import KAFKA_LIBS, REPOSITORY, SPARK_LIBS
 
@@ -23,6 +24,7 @@ def test_every_workload_is_generated_imported_and_checked(tmp_path):
         text=True,
     )
 
+    assert done.returncode in (0, MISSED_TARGET), done.stderr
     # The tables are printed only after every workload's rows have passed their check.
     for workload in WORKLOADS:
         assert f"| {workload.name} " in done.stdout, done.stderr

@@ -2,13 +2,14 @@
 
 import pytest
 
-from bench import changes
+from bench import MISSED_TARGET, changes
 
 
 @pytest.mark.slow
 def test_each_run_is_measured_and_its_rows_are_checked(tmp_path, monkeypatch, capsys):
     monkeypatch.setattr(changes, "FOLDER", tmp_path)
 
-    changes.main(["--thousands", "2", "--repeats", "1"])
+    status = changes.main(["--thousands", "2", "--repeats", "1"])
 
+    assert status in (0, MISSED_TARGET)
     assert "| MERGE into large table | MERGE into small table |" in capsys.readouterr().out

@@ -5,6 +5,7 @@ import sys
 
 import pytest
 
+from bench import MISSED_TARGET
 from tests.harness.paths import REPOSITORY
 
 
@@ -13,5 +14,6 @@ def test_every_part_runs_and_its_rows_pass_their_check():
     command = [sys.executable, "-m", "bench.steady", "--records", "40000", "--repeats", "1", "--runs", "30"]
     done = subprocess.run(command, cwd=REPOSITORY, capture_output=True, text=True)
 
+    assert done.returncode in (0, MISSED_TARGET), done.stderr
     assert "| Backfill of 400,000: seconds" in done.stdout, done.stderr
     assert "| Failures in 30 scheduled runs | 0 |" in done.stdout
