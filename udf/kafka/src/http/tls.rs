@@ -50,11 +50,11 @@ impl<In: Transport> Connector<In> for TlsConnector {
         adapter.set_timeout(details.timeout);
         let stream = handshake.run(host, &server, adapter).map_err(|failure| match failure {
             HandshakeFailure::Refused(error) => refusal(error),
-            HandshakeFailure::NotTls(why) => {
+            HandshakeFailure::NotTls { why, has_hung_up } => {
                 let error = Error::new(format!("{server} does not speak TLS"))
                     .hint("If it is a plain HTTP port, write http://.");
                 // A server that is going down hangs up too.
-                refusal(Error { retryable: why.contains("closed"), ..error.detail(why) })
+                refusal(Error { retryable: has_hung_up, ..error.detail(why) })
             }
             HandshakeFailure::Io(error) => error.into(),
         })?;

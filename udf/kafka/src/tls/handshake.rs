@@ -27,7 +27,10 @@ pub(crate) enum HandshakeFailure {
     /// Trying again would not help.
     Refused(Error),
     /// The server answered with something else, or hung up.
-    NotTls(String),
+    NotTls {
+        why: String,
+        has_hung_up: bool,
+    },
     Io(io::Error),
 }
 
@@ -103,12 +106,12 @@ impl Handshake {
         if let Some((result, certificate)) = lock(&rejected).take() {
             return Err(HandshakeFailure::Refused(self.explain_certificate(host, server, result, &certificate)));
         }
+        let has_hung_up = error.ssl_error().is_none();
         let why = error.ssl_error().map_or_else(|| "it closed the connection".to_owned(), reasons);
         Err(match error.into_io_error() {
             Ok(error) if error.kind() != io::ErrorKind::ConnectionReset => HandshakeFailure::Io(error),
-            _ => {
-                explain_alert(&self.tls, server, &why).map_or(HandshakeFailure::NotTls(why), HandshakeFailure::Refused)
-            }
+            _ => explain_alert(&self.tls, server, &why)
+                .map_or(HandshakeFailure::NotTls { why, has_hung_up }, HandshakeFailure::Refused),
         })
     }
 

@@ -50,7 +50,7 @@ impl Connection {
                 Some(tls) => Box::new(Handshake::new(tls)?.run(&address.host, &address.to_string(), socket).map_err(
                     |failure| match failure {
                         HandshakeFailure::Refused(error) => error,
-                        HandshakeFailure::NotTls(why) => failed(io::Error::other(why)),
+                        HandshakeFailure::NotTls { why, .. } => failed(io::Error::other(why)),
                         HandshakeFailure::Io(cause) => failed(cause),
                     },
                 )?),

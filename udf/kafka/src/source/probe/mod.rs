@@ -134,10 +134,10 @@ impl Probe<'_> {
             || self.connect(found).is_ok_and(|mut socket| requests::api_versions(&mut socket).is_ok());
         match failure {
             HandshakeFailure::Refused(error) => error,
-            HandshakeFailure::NotTls(_) if speaks_plaintext() => {
+            HandshakeFailure::NotTls { .. } if speaks_plaintext() => {
                 self.mismatch("is a plaintext port", false, self.has_login())
             }
-            HandshakeFailure::NotTls(why) => self.hung_up().detail(format!("In the TLS handshake: {why}.")),
+            HandshakeFailure::NotTls { why, .. } => self.hung_up().detail(format!("In the TLS handshake: {why}.")),
             HandshakeFailure::Io(error) => self.explain(Trouble::Io(error)),
         }
     }
