@@ -1,4 +1,4 @@
-"""Times applying Debezium's changes beside appending them, and in tables of two sizes. Exits 3 on a missed target."""
+"""Measures applying Debezium's changes: beside appending them, and at two sizes. Exits 3 on a missed target."""
 
 import argparse
 import os
@@ -11,7 +11,7 @@ from pathlib import Path
 import duckdb
 
 from bench import MISSED_TARGET
-from bench.changes_topics import COLUMNS, PARTITIONS, Changes, register
+from bench.changes_topics import COLUMNS, PARTITIONS, Changes, register, topic_of_tables
 from tests.harness import paths
 from tests.harness.broker import Broker
 from tests.harness.measure import Usage, measure
@@ -22,6 +22,9 @@ FOLDER = paths.CACHE / "bench-changes"
 SMALL_BATCH = 1000
 MOST_AGAINST_APPENDING = 3.0
 MOST_AGAINST_SMALL_TABLE = 2.0
+MOST_MEMORY_OF_TEN_TIMES = 1.3
+MOST_IDLE_TIME_OF_TEN_TIMES = 10.0
+MEMORY_LIMIT = "512MB"
 
 Figures = dict[str, list[Usage]]
 
@@ -62,6 +65,22 @@ class Bench:
                     _check(database, "SELECT count(*) FROM orders", f"SELECT {len(changes.numbers)}")
                 database.unlink()
 
+    def memory(self, size: str, changes: Changes) -> None:
+        database, statement = self._scratch / "memory.duckdb", self._import([changes], CDC_FORMAT="debezium")
+        for _ in range(self._repeats):
+            self._run(f"{size} import in {MEMORY_LIMIT}", database, f"SET memory_limit = '{MEMORY_LIMIT}'; {statement}")
+            _check_replica(database, changes)
+            database.unlink()
+
+    def idle(self, size: str, tables: int) -> None:
+        properties = {"BOOTSTRAP_SERVERS": self._broker.address, "CDC_FORMAT": "debezium", "CREATE_TABLE": "true"}
+        statement = import_into("SCHEMA s", {**properties, "TOPIC_NAME": topic_of_tables(self._broker, tables).name})
+        database = self._scratch / f"{size}-schema.duckdb"
+        self._run(f"make {size} schema", database, statement)
+        for _ in range(self._repeats):
+            self._run(f"idle run on {size} schema", database, statement)
+        _check(database, "SELECT count(*) FROM duckdb_tables() WHERE schema_name = 's'", f"SELECT {tables}")
+
     def small_batches(self, size: str, load: Changes, batches: Changes) -> None:
         """The table is filled by an import, so it has a position for each key."""
         database = self._scratch / f"{size}.duckdb"
@@ -101,17 +120,19 @@ def _report(figures: Figures) -> bool:
     print("| Run | Wall s | CPU s | Peak MiB |\n|---|---|---|---|")
     for name in figures:
         print(f"| {name} | {median(name):.2f} | {median(name, 'cpu_seconds'):.2f} | {median(name, 'peak_mib'):.0f} |")
-    print("\n| Run | Against | Time ratio | Target | Result |\n|---|---|---|---|---|")
+    print("\n| Run | Against | Of | Ratio | Target | Result |\n|---|---|---|---|---|---|")
     is_met = True
-    for name, other, most in [
-        ("apply", "append", MOST_AGAINST_APPENDING),
-        ("apply", "append only the after images", None),
-        ("apply to large table", "apply to small table", MOST_AGAINST_SMALL_TABLE),
-        ("MERGE into large table", "MERGE into small table", None),
+    for name, other, figure, most in [
+        ("apply", "append", "wall_seconds", MOST_AGAINST_APPENDING),
+        ("apply", "append only the after images", "wall_seconds", None),
+        ("apply to large table", "apply to small table", "wall_seconds", MOST_AGAINST_SMALL_TABLE),
+        ("MERGE into large table", "MERGE into small table", "wall_seconds", None),
+        (f"large import in {MEMORY_LIMIT}", f"small import in {MEMORY_LIMIT}", "peak_mib", MOST_MEMORY_OF_TEN_TIMES),
+        ("idle run on large schema", "idle run on small schema", "wall_seconds", MOST_IDLE_TIME_OF_TEN_TIMES),
     ]:
-        ratio = median(name) / median(other)
+        ratio = median(name, figure) / median(other, figure)
         verdict = f"<= {most} | {'met' if ratio <= most else 'MISSED'}" if most else "|"
-        print(f"| {name} | {other} | {ratio:.2f} | {verdict} |")
+        print(f"| {name} | {other} | {figure} | {ratio:.2f} | {verdict} |")
         is_met &= not most or ratio <= most
     return is_met
 
@@ -124,6 +145,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     options = parser.parse_args(arguments)
     keys, later = options.thousands * 1000, SMALL_BATCH * (2 * options.repeats + 1)
     backlog, large = Changes(keys, range(2 * keys)), Changes(10 * keys, range(10 * keys))
+    small, tables = Changes(keys, range(keys)), max(1, options.thousands // 5)
     batches = [Changes(load.keys, range(load.numbers.stop, load.numbers.stop + later)) for load in (backlog, large)]
     with (
         Broker(FOLDER / "broker") as broker,
@@ -131,17 +153,21 @@ def main(arguments: Sequence[str] | None = None) -> int:
         tempfile.TemporaryDirectory(dir=FOLDER) as scratch,
     ):
         register(registry)
-        for changes in (backlog, large, *batches):
+        for changes in (backlog, small, large, *batches):
             changes.topic(broker, registry)
         bench = Bench(broker, registry, Path(scratch), options.repeats)
         if not options.generate_only:
             bench.backlog(backlog)
+            for size, changes, count in [("small", small, tables), ("large", large, 10 * tables)]:
+                bench.memory(size, changes)
+                bench.idle(size, count)
             bench.small_batches("small", backlog, batches[0])
             bench.small_batches("large", large, batches[1])
         broker.stop()
     if options.generate_only:
         return 0
     print(f"{2 * keys:,} changes to {keys:,} keys; then {SMALL_BATCH:,} to tables of {keys:,} and {10 * keys:,} rows.")
+    print(f"Imports of {keys:,} and {10 * keys:,} inserts; schemas of {tables:,} and {10 * tables:,} tables.")
     print(f"{os.cpu_count()} cores, shared with the broker; medians.\n")
     return 0 if _report(bench.figures) else MISSED_TARGET
 

@@ -13,6 +13,7 @@ from confluent_kafka.schema_registry.avro import AvroDeserializer
 from bench import avro_sql
 from tests.harness.avro import record_schema
 from tests.harness.broker import Broker
+from tests.harness.producer import Record, produce
 from tests.harness.registry import Registry
 from tests.harness.topic import Topic
 
@@ -59,6 +60,23 @@ def register(registry: Registry) -> None:
     }
     for name, fields in (("Envelope", envelope), ("Key", {"order_id": "long"})):
         registry.store.register(name, {"schema": json.dumps(record_schema(dict(fields), name))})
+
+
+def topic_of_tables(broker: Broker, tables: int) -> Topic:
+    """One insert into each of so many tables. Made once."""
+    topic = Topic(broker, f"tables-{tables}")
+    if topic.exists():
+        topic.partitions = 1
+        topic.await_leaders()
+        return topic
+
+    def insert(number: int) -> Record:
+        source = {"table": f"t{number}", "sequence": f'["1","{number}"]'}
+        change = {"op": "c", "after": {"id": 1, **dict.fromkeys("abcdefgh", "x")}, "source": source}
+        return Record(json.dumps(change).encode(), b'{"id": 1}')
+
+    produce(topic.create(), map(insert, range(tables)))
+    return topic
 
 
 @dataclass(frozen=True)

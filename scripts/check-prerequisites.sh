@@ -74,6 +74,9 @@ for group in "$@"; do
         postgres)
             need PostgreSQL "$apt postgresql" bash -c 'command -v initdb || ls /usr/lib/postgresql/*/bin/initdb'
             ;;
+        micromamba)
+            need "micromamba, which fetches MySQL" "echo See https://mamba.readthedocs.io" command -v micromamba
+            ;;
         browser)
             need_program chromium chromium
             ;;

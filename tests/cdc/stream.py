@@ -1,5 +1,6 @@
 """A writer's topics, filled as a connector that restarts would fill them, and imported."""
 
+from itertools import dropwhile
 from random import Random
 from zlib import crc32
 
@@ -16,15 +17,23 @@ def import_changes(client, target, properties):
     return client.run("PRAGMA kafka_apply(RUN = getvariable('kafka_run'))")
 
 
+def replay(messages):
+    """A connector sends a tombstone again only with the delete before it."""
+    return [(message, None) for message in dropwhile(lambda message: message.value is None, messages)]
+
+
 def with_repeats(messages, random: Random, has_order: bool):
     """Each with a partition if it is a stray copy. Only positions can tell such a copy from a new change."""
     sent = []
     for place, message in enumerate(messages, 1):
         sent.append((message, None))
+        # Nothing comes between a delete and its tombstone.
+        if has_order and any(later.value is None for later in messages[place : place + 1]):
+            continue
         if random.random() < 0.04:
-            sent += [(again, None) for again in messages[max(0, place - random.randint(1, 20)) : place]]
-        if has_order and random.random() < 0.05:
-            sent.append((random.choice(messages[:place]), random.randrange(100)))
+            sent += replay(messages[max(0, place - random.randint(1, 20)) : place])
+        if has_order and random.random() < 0.05 and (stray := random.choice(messages[:place])).has_position:
+            sent.append((stray, random.randrange(100)))
     return sent
 
 
@@ -46,7 +55,9 @@ class Stream:
         for message, stray in placed_messages:
             partition = (crc32(message.key or b"") if stray is None else stray) % self._partitions[message.topic]
             name = self._prefix + message.topic
-            self._producer.produce(name, message.value, message.key, partition, headers=message.headers)
+            self._producer.produce(
+                name, message.value, message.key, partition, timestamp=message.timestamp, headers=message.headers
+            )
         assert self._producer.flush(DEADLINE_SECONDS) == 0
 
     def take(self, **more):

@@ -2,11 +2,13 @@
 
 import pytest
 
+from tests.cdc.capture import Capture
 from tests.cdc.source import CREATE_TABLES, Source
 from tests.cdc.stream import Stream
 from tests.cdc.writers import WRITERS
 from tests.harness.clients import parse_rows
 from tests.harness.paths import REPOSITORY
+from tests.harness.scheduler import Scheduler
 from tests.harness.sql import import_into
 
 
@@ -56,7 +58,7 @@ def test_status_adds_up_the_counts_of_each_table_and_shows_what_is_held(world):
 
     done, rows = status(world, "--max-lag", "0")
 
-    assert done.returncode == 0, done.stderr
+    assert (done.returncode, "records behind" in done.stderr) == (1, True), done.stderr
     for table in ("PET", "VISIT"):
         for column in ("inserts", "updates", "deletes", "duplicates"):
             assert rows[f"vet.{table}"][column] == sum(row[column] for row in reports if row["table_name"] == table)
@@ -65,6 +67,7 @@ def test_status_adds_up_the_counts_of_each_table_and_shows_what_is_held(world):
     assert (whole["kind"], whole["state"]) == ("schema", "ok")
     assert whole["held_changes"] > 0
     assert whole["held_seconds"] >= 0
+    assert status(world, "--max-lag", "1000")[0].returncode == 0
 
 
 def test_status_raises_an_alarm_for_a_table_that_has_diverged(world):
@@ -78,6 +81,31 @@ def test_status_raises_an_alarm_for_a_table_that_has_diverged(world):
 
     assert rows["main.t"]["state"] == "diverged"
     assert (done.returncode, "main.t has diverged" in done.stderr) == (1, True)
+
+
+def test_health_and_metrics_show_counts_held_changes_and_divergence(world):
+    capture, scheduler = Capture(world, "pg-second-snapshot"), Scheduler(world.program)
+    capture.send(capture.records)
+    statement = import_into("SCHEMA replica", capture.properties)
+    world.program.run(statement)
+    _, stream, messages = filled_stream(world, "debezium-json")
+    stream.send(messages[:-1])
+    whole = stream.servers | stream.properties | {"CONSISTENCY": "transaction", "CREATE_TABLE": "true"}
+    world.program.run(import_into("SCHEMA vet", whole))
+    held = status(world)[1]['vet."*"']["held_changes"]
+
+    with scheduler.serving_status():
+        (code, health), (_, metrics) = scheduler.request("/health"), scheduler.request("/metrics")
+        world.program.run(f"{statement} REMOVE_STALE_ROWS = 'true'")
+        assert scheduler.request("/health") == (200, f'ok\ntable vet."*" holds back {held} changes\n')
+
+    assert (code, "has diverged from its source, in replica.resnap" in health) == (503, True)
+    assert {
+        'kafka_import_changes_total{table="replica.resnap",kind="insert"} 3',
+        'kafka_import_diverged{table="replica.resnap"} 1',
+        'kafka_import_diverged{table="vet.PET"} 0',
+        rf'kafka_import_held_changes{{table="vet.\"*\""}} {held}',
+    } <= set(metrics.splitlines())
 
 
 def test_check_rehearses_and_a_backfill_commits_whole_transactions(world):

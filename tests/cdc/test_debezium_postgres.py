@@ -3,16 +3,15 @@
 import os
 from concurrent.futures import ThreadPoolExecutor
 from random import Random
-from threading import Event
-from uuid import uuid4
 
 import pytest
+from confluent_kafka.admin import AlterConfigOpType, ConfigEntry, ConfigResource
 
 from tests.cdc import bank
-from tests.cdc.servers.connect import Connect
+from tests.cdc.pipeline import Pipeline
 from tests.cdc.servers.postgres import Postgres
-from tests.cdc.stream import import_changes
-from tests.harness.waiting import wait_until
+from tests.harness.topic import Topic
+from tests.harness.waiting import DEADLINE_SECONDS, wait_until
 
 pytestmark = pytest.mark.slow
 
@@ -25,52 +24,6 @@ BROKEN_RULES = f"""
 """
 
 
-class Pipeline:
-    def __init__(self, world, broker, postgres):
-        prefix = f"pg{uuid4().hex[:8]}"
-        self.postgres, self.connect = postgres, Connect(world.folder, broker, postgres, prefix)
-        self.duckdb, self._folder = world.stock_duckdb, world.folder
-        self.reports = []
-        self._properties = {
-            "BOOTSTRAP_SERVERS": broker.address,
-            "TOPIC_PATTERN": rf"{prefix}\..*",
-            "CDC_FORMAT": "debezium",
-            "CONSISTENCY": "transaction",
-            "CREATE_TABLE": "true",
-            "ON_NEW_FIELD": "add",
-        }
-        self._has_topics = lambda: any(name.startswith(prefix) for name in broker.admin.list_topics(timeout=5).topics)
-
-    def take(self, **more):
-        wait_until(self._has_topics, "Connect to make its topics")
-        self.reports += import_changes(self.duckdb, "SCHEMA bank", self._properties | more)
-
-    def differences(self, table):
-        """The rows that only one side has. DuckDB casts PostgreSQL's own text."""
-        connection = self.duckdb.connection
-        file = self._folder / f"{table}.csv"
-        file.write_text(self.postgres.run(f"COPY {table} TO STDOUT (FORMAT csv, HEADER)"))
-        columns = connection.sql(
-            f"SELECT column_name, data_type FROM duckdb_columns() WHERE schema_name = 'bank' AND table_name = '{table}'"
-        ).fetchall()
-        if [name for name, _ in columns] != file.read_text().partition("\n")[0].split(","):
-            return [columns]
-        theirs, ours = f"FROM read_csv('{file}', header = true, columns = {dict(columns)})", f"FROM bank.{table}"
-        return connection.sql(f"({theirs} EXCEPT ALL {ours}) UNION ALL ({ours} EXCEPT ALL {theirs})").fetchall()
-
-    def catch_up(self, tables, check=lambda: None):
-        def is_equal():
-            self.take()
-            check()
-            return not any(map(self.differences, tables))
-
-        try:
-            wait_until(is_equal, "the replica to equal its source")
-        except TimeoutError as error:
-            error.add_note(f"{self.reports[-4:]}\n{[self.differences(table)[:4] for table in tables]}")
-            raise
-
-
 @pytest.fixture
 def pipeline(world, broker):
     with Postgres().running() as postgres:
@@ -81,17 +34,34 @@ def pipeline(world, broker):
             pipeline.connect.kill()
 
 
-def test_a_bank_stays_consistent_through_kills_and_ends_equal(pipeline):
+def race_for_seats(postgres):
+    postgres.run(f"INSERT INTO seat SELECT n, 0 FROM generate_series(100, {99 + bank.SEATS}) AS n")
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(postgres.race, map(bank.waited_inserts, (True, False))))
+    assert int(postgres.run("SELECT count(*) FROM seat WHERE id >= 100")) > 0, "no insert waited for its delete"
+
+
+def compact(pipeline, table, keep_writing):
+    topic = Topic(pipeline.broker, f"{pipeline.prefix}.public.{table}")
+    settings = {"cleanup.policy": "compact", "segment.ms": "100", "min.cleanable.dirty.ratio": "0"}
+    entries = [ConfigEntry(*each, incremental_operation=AlterConfigOpType.SET) for each in settings.items()]
+    resource = ConfigResource("topic", topic.name, incremental_configs=entries)
+    pipeline.broker.admin.incremental_alter_configs([resource])[resource].result(DEADLINE_SECONDS)
+
+    def has_lost_records():
+        keep_writing()
+        return all(len(values := topic.read(partition)) < max(values) / 2 for partition in range(3))
+
+    wait_until(has_lost_records, f"{topic.name} to be compacted")
+
+
+def test_a_bank_stays_consistent_through_kills_and_races_and_ends_equal(pipeline):
     seed = int(os.environ.get("CHANGES_SEED", "0"))
-    random, postgres, checks = Random(seed), pipeline.postgres, []
+    random, postgres, checks = Random(seed), pipeline.source, []
 
     def check():
         checks.extend(pipeline.duckdb.connection.sql(BROKEN_RULES).fetchall())
-        assert checks[-1] == (0, 0, 0, 0), pipeline.reports[-3:]
-
-    def work(stop, own_random):
-        while not stop.wait(0.2):
-            postgres.run(bank.transactions(own_random, 8))
+        assert checks[-1] == (0, 0, 0, 0), pipeline.reports[-5:]
 
     def take_some():
         for _ in range(10):
@@ -101,28 +71,36 @@ def test_a_bank_stays_consistent_through_kills_and_ends_equal(pipeline):
     postgres.run(bank.SET_UP + bank.transactions(random, 10))
     pipeline.connect.start_streaming()
     # The snapshot is not a transaction.
-    pipeline.catch_up(bank.TABLES)
-    stop = Event()
-    with ThreadPoolExecutor() as pool:
-        working = pool.submit(work, stop, Random(seed + 1))
-        try:
-            for ddl in ("ALTER TABLE transfer ADD memo TEXT", "TRUNCATE transfer", "UPDATE transfer SET memo = id"):
-                take_some()
-                pipeline.connect.crash()
-                pipeline.take()
-                check()
-                postgres.run(ddl)
-                pipeline.connect.start_streaming()
+    pipeline.catch_up()
+    snapshot = (
+        """INSERT INTO signal VALUES ('again', 'execute-snapshot', '{"data-collections": ["public.(seat|account)"]}')"""
+    )
+    with pipeline.clients(seed, bank.transactions, bank.transactions, bank.seats, bank.seats):
+        for ddl in ("ALTER TABLE transfer ADD memo TEXT", "TRUNCATE transfer", "UPDATE transfer SET memo = id"):
             take_some()
-        finally:
-            stop.set()
-        working.result()
-    pipeline.catch_up(bank.TABLES, check)
+            pipeline.connect.crash()
+            pipeline.take()
+            check()
+            wait_until(lambda ddl=ddl: postgres.succeeds(ddl), "a statement to win its locks")
+            pipeline.connect.start_streaming()
+        postgres.run(snapshot)
+        take_some()
+        pipeline.take("late")
+        race_for_seats(postgres)
+        take_some()
+    pipeline.catch_up(check=check)
+    holds, duplicates = len(pipeline.notes("held back")), pipeline.total("duplicates")
+    print(f"{len(checks)} imports checked, {holds} held changes back; {duplicates} duplicates")
+    assert min(holds, duplicates) > 0, "the run was too gentle to show anything"
+    seats = Topic(pipeline.broker, f"{pipeline.prefix}.public.seat")
+    assert any(b'"snapshot":"incremental"' in (value or b"") for value in seats.read().values())
 
-    totals = {name: sum(row[name] for row in pipeline.reports) for name in ("rows_imported", "duplicates")}
-    holds = sum("held back" in (row["note"] or "") for row in pipeline.reports)
-    print(f"{len(checks)} imports checked, {holds} held changes back; {totals}")
-    assert min(holds, totals["duplicates"]) > 0, "the run was too gentle to show anything"
+    # Compaction leaves only the tombstones of deletes that `late` has not read.
+    postgres.run("DELETE FROM seat WHERE id % 2 = 0")
+    compact(pipeline, "seat", lambda: postgres.run("UPDATE seat SET holder = holder + 1"))
+    for schema in ("late", "afresh"):
+        pipeline.catch_up(schema)
+    assert pipeline.notes("diverged") == []
 
 
 def test_each_type_arrives_as_postgres_has_it(pipeline):
@@ -150,17 +128,17 @@ def test_each_type_arrives_as_postgres_has_it(pipeline):
     columns = ", ".join(f"c{place} {name}" for place, name in enumerate(values))
     row = ", ".join(f"'{value}'" for value in values.values())
     infinite = "INSERT INTO ends VALUES ({0}, '{1}infinity', '{1}infinity', '{1}infinity', '{1}infinity');"
-    pipeline.postgres.run(f"""
+    pipeline.source.run(f"""
         CREATE TABLE typed (id INTEGER PRIMARY KEY, {columns}); INSERT INTO typed VALUES (1, {row});
         CREATE TABLE ends (id INTEGER PRIMARY KEY, a TIMESTAMP, b TIMESTAMP(3), c TIMESTAMPTZ, d DATE);
         {infinite.format(1, "")} {infinite.format(2, "-")}
     """)
     pipeline.connect.start_streaming()
-    pipeline.postgres.run(f"""
+    pipeline.source.run(f"""
         INSERT INTO typed VALUES (2, {row}); INSERT INTO typed VALUES (3);
         {infinite.format(3, "")} {infinite.format(4, "-")}
     """)
 
-    pipeline.catch_up(["typed", "ends"])
+    pipeline.catch_up()
 
-    assert sum(line["inserts"] for line in pipeline.reports) == 7
+    assert pipeline.total("inserts") == 7

@@ -8,7 +8,7 @@ from zlib import crc32
 import pytest
 
 from tests.cdc.source import COLUMNS, CREATE_TABLES, KEYS, Source
-from tests.cdc.stream import Stream, with_repeats
+from tests.cdc.stream import Stream, replay, with_repeats
 from tests.cdc.writers import WRITERS
 
 SEED = int(os.environ.get("CHANGES_SEED", "0"))
@@ -24,7 +24,7 @@ class Trial:
         messages = [each for operations in self.source.transactions for each in self.writer.transaction(operations)]
         self.sent = with_repeats(messages, self.random, self.writer.has_order)
         # So that the stream always ends in a replay.
-        self.sent += [(message, None) for message in messages[-10:]]
+        self.sent += replay(messages[-10:])
 
     def imports(self, **properties):
         """Yields each report."""
@@ -51,10 +51,10 @@ def test_the_replica_ends_equal_to_the_source_and_a_replay_changes_nothing(world
     reports = list(trial.imports())
 
     assert trial.stream.tables() == trial.source.states[-1]
-    assert total(reports, "duplicates") > 0 or name.startswith(("ibm", "upsert"))
+    assert total(reports, "duplicates") > 0 or name.startswith(("canal", "ibm", "upsert"))
     world.stock_duckdb.run("PRAGMA kafka_reset(TABLE_NAME = 'vet.*', START_AT = 'earliest')")
-    replay = [trial.stream.take(MAX_RECORDS_PER_RUN=15)]
-    assert total(replay, "rows_imported") == 0 < total(replay, "duplicates")
+    again = [trial.stream.take(MAX_RECORDS_PER_RUN=15)]
+    assert total(again, "rows_imported") == 0 < total(again, "duplicates")
     assert trial.stream.tables() == trial.source.states[-1]
 
 

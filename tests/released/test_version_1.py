@@ -28,7 +28,7 @@ def released(tmp_path_factory):
             topic.await_leaders()
         shop.sell(*NEW_SALES)
         shop.end_transaction(8, 31)
-        shop.change(9, 10, 1, "older than what was applied")
+        shop.change(9, 10, 1, "committed later")
         shop.end_transaction(9, 41)
         yield shop
 
@@ -92,12 +92,12 @@ def test_a_retry_waits_until_an_import_has_shown_its_staging_table(shop):
     assert (numbers(shop, "staging"), numbers(shop, "final")) == ([5, 6, 1000], [1, 2, 3])
 
 
-def test_a_replica_applies_its_held_change_and_knows_its_positions(shop):
+def test_a_replica_applies_its_held_change_and_no_stored_position_makes_it_skip_one(shop):
     [report] = shop.replicate()
 
-    assert (report["rows_imported"], report["duplicates"]) == (1, 1)
+    assert (report["rows_imported"], report["duplicates"]) == (2, 0)
     assert shop.program.run("FROM replica.pets ORDER BY id") == [
-        {"id": 1, "name": "applied"},
+        {"id": 1, "name": "committed later"},
         {"id": 2, "name": "held"},
     ]
 

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use jiff::Timestamp;
 use kafka_import_base::stored::v1::Counts;
 use kafka_import_base::{Result, quote};
 use kafka_import_request::key;
@@ -24,13 +25,16 @@ pub(crate) struct Replica {
     pub name: String,
     counts: Counts,
     pub rejected: u64,
+    /// Why else it may differ from its source.
+    #[serde(default)]
+    flaws: Vec<serde_json::Value>,
 }
 
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Held {
     pub changes: u64,
     /// Microseconds since the epoch.
-    pub since: Option<i64>,
+    since: Option<i64>,
 }
 
 impl Changes {
@@ -39,7 +43,7 @@ impl Changes {
             return Ok(None);
         }
         let sql = format!(
-            "SELECT changes FROM {} WHERE {} AND changes IS NOT NULL",
+            "SELECT coalesce(changes ->> 'state', changes) FROM {} WHERE {} AND changes IS NOT NULL",
             quote::qualified(&[database, "_kafka", "tables"]),
             import.filed.condition()
         );
@@ -47,12 +51,21 @@ impl Changes {
     }
 
     /// Whether changes were missed whose table is not known.
-    pub(crate) fn may_lack_changes(&self) -> bool {
+    fn may_lack_changes(&self) -> bool {
         self.unreadable > 0 || self.has_gap
     }
 
     pub(crate) fn has_diverged(&self) -> bool {
-        self.may_lack_changes() || self.tables.values().any(|replica| replica.rejected > 0)
+        self.may_lack_changes() || self.tables.values().any(|replica| self.is_diverged(replica))
+    }
+
+    pub(crate) fn is_diverged(&self, replica: &Replica) -> bool {
+        self.may_lack_changes() || replica.rejected > 0 || !replica.flaws.is_empty()
+    }
+
+    /// The age of the oldest change that is held back.
+    pub(crate) fn held_seconds(&self, now: Timestamp) -> Option<u64> {
+        self.held.since.map(|since| (now.as_second() - since / 1_000_000).max(0).unsigned_abs())
     }
 }
 

@@ -15,7 +15,7 @@ pub(super) fn ask_brokers(tables: &mut [TableLine], host: &Host) -> Result<()> {
     let connection = database::in_memory()?;
     host.watch(&connection);
     for line in tables {
-        let lag = lag(&connection, &line.table.last_import);
+        let lag = lag(&connection, &line.table.last_import).map(|lag| lag + line.table.held_changes());
         line.lag_records =
             Some(lag.map_err(|error| Error { fact: format!("{}: {}", line.name, error.fact), ..error })?);
     }

@@ -72,6 +72,10 @@ impl Table {
         self.name_beside(&self.last_import.name)
     }
 
+    pub(crate) fn held_changes(&self) -> u64 {
+        self.changes.as_ref().map_or(0, |changes| changes.held.changes)
+    }
+
     /// The full name of a table in the same schema.
     pub(crate) fn name_beside(&self, name: &str) -> String {
         let parts = self.database.iter().cloned().chain([self.last_import.schema.clone(), name.to_owned()]);

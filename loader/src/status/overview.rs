@@ -6,6 +6,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use kafka_import_base::{Error, Result};
 
+use super::changes::{Changes, Replica};
 use super::file::StatusFile;
 use super::model::{Failure, Job, Sample, Status, Table};
 use crate::duration;
@@ -99,14 +100,19 @@ impl Overview {
         Ok(Self { now, jobs, tables })
     }
 
+    /// What is no reason for an alarm by itself.
+    pub(crate) fn remarks(&self) -> impl Iterator<Item = String> {
+        let holding = self.tables.iter().filter(|line| line.table.held_changes() > 0);
+        holding.map(|line| format!("table {} holds back {} changes", line.name, line.table.held_changes()))
+    }
+
     /// What a monitor should raise an alarm for.
     pub(crate) fn problems(&self, limits: &[MaxLag]) -> Vec<String> {
         let failing_jobs = self.jobs.iter().filter(|line| line.state == State::Failing);
         let mut problems: Vec<_> = failing_jobs.map(|line| format!("job {} is failing", line.job.name)).collect();
         for line in &self.tables {
             let failing = (line.state == State::Failing).then(|| "is failing".to_owned());
-            let diverged = line.table.changes.as_ref().filter(|changes| changes.has_diverged());
-            let diverged = diverged.map(|_| "has diverged from its source".to_owned());
+            let diverged = line.has_diverged().then(|| line.divergence());
             let found =
                 failing.into_iter().chain(diverged).chain(limits.iter().filter_map(|&limit| line.exceeds(limit)));
             problems.extend(found.map(|problem| format!("table {} {problem}", line.name)));
@@ -129,15 +135,41 @@ impl TableLine {
         // A run that cannot open the database leaves its error with the job alone.
         let errors = table.last_error.iter().chain(job.and_then(|line| line.job.last_error.as_ref()));
         let last: Option<&Sample> = table.history.last();
+        // A change that is held back is no more in the table than one that is unread.
+        let held_seconds = table.changes.as_ref().and_then(|changes| changes.held_seconds(now));
         Self {
             name: table.name(),
             state,
             last_success: last.map(|sample| sample.at),
-            lag_records: last.map(|sample| sample.lag),
-            lag_seconds: last.and_then(|sample| sample.seconds_behind(now)),
+            lag_records: last.map(|sample| sample.lag + table.held_changes()),
+            lag_seconds: last
+                .and_then(|sample| sample.seconds_behind(now))
+                .map(|lag| lag.max(held_seconds.unwrap_or(0) as f64)),
             last_error: errors.max_by_key(|failure| failure.at).cloned(),
             table,
         }
+    }
+
+    pub(crate) fn has_diverged(&self) -> bool {
+        self.table.changes.as_ref().is_some_and(Changes::has_diverged)
+    }
+
+    /// Each table that a change stream fills, with its full name.
+    pub(crate) fn replicas(&self) -> impl Iterator<Item = (String, &Changes, &Replica)> {
+        let replicas = self
+            .table
+            .changes
+            .iter()
+            .flat_map(|changes| changes.tables.values().map(move |replica| (changes, replica)));
+        replicas.map(|(changes, replica)| (self.table.name_beside(&replica.name), changes, replica))
+    }
+
+    fn divergence(&self) -> String {
+        const SHOWN: usize = 10;
+        let diverged =
+            self.replicas().filter(|(name, changes, replica)| changes.is_diverged(replica) && *name != self.name);
+        let names: Vec<_> = diverged.map(|(name, ..)| name).take(SHOWN).collect();
+        format!("has diverged from its source{}{}", if names.is_empty() { "" } else { ", in " }, names.join(", "))
     }
 
     fn exceeds(&self, limit: MaxLag) -> Option<String> {

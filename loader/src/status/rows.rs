@@ -39,7 +39,7 @@ pub(super) fn print(overview: &Overview, host: &Host) -> Result<()> {
     }
     for line in &overview.tables {
         let (changes, is_schema) = (line.table.changes.as_ref(), line.table.last_import.table_name().is_schema());
-        let state = state(line, changes.is_some_and(Changes::has_diverged));
+        let state = state(line, line.has_diverged());
         let kind = text(if is_schema { "schema" } else { "table" });
         let start = [kind, text(&line.name), state, time(line.last_success), Cell::Null];
         let own = change_figures(&[line], overview.now);
@@ -65,7 +65,7 @@ fn state(line: &TableLine, has_diverged: bool) -> Cell {
 /// The lag and the errors are its schema's.
 fn replica_row(schema: &TableLine, changes: &Changes, replica: &Replica) -> Row {
     let name = schema.table.name_beside(&replica.name);
-    let state = state(schema, replica.rejected > 0 || changes.may_lack_changes());
+    let state = state(schema, changes.is_diverged(replica));
     let [inserts, updates, deletes, _] = replica.counts();
     let mut row = vec![text("table"), text(&name), state, time(schema.last_success), Cell::Null];
     row.extend([inserts + updates + deletes, replica.rejected].map(number));
@@ -82,8 +82,7 @@ fn change_figures(tables: &[&TableLine], now: Timestamp) -> Vec<Cell> {
     let replicas = || streams.iter().flat_map(|changes| changes.tables.values());
     let counts = (0..4).map(|place| replicas().map(|replica| replica.counts()[place]).sum());
     let held = streams.iter().map(|changes| changes.held.changes).sum();
-    let oldest = streams.iter().filter_map(|changes| changes.held.since).min();
-    let age = oldest.map(|since| (now.as_second() - since / 1_000_000).max(0).unsigned_abs());
+    let age = streams.iter().filter_map(|changes| changes.held_seconds(now)).max();
     counts.chain([held]).map(number).chain([age.map_or(Cell::Null, number)]).collect()
 }
 

@@ -96,10 +96,11 @@ fn answer(path: &str, file: &StatusFile, limits: &[MaxLag]) -> (u16, &'static st
         Err(error) => return (503, TEXT, format!("{error}\n")),
     };
     let problems = overview.problems(limits);
+    let lines = |first: Vec<String>| first.into_iter().chain(overview.remarks()).map(|line| line + "\n").collect();
     match path {
         "/metrics" => (200, "text/plain; version=0.0.4; charset=utf-8", metrics::render(&overview)),
-        "/health" if problems.is_empty() => (200, TEXT, "ok\n".to_owned()),
-        "/health" => (503, TEXT, problems.join("\n") + "\n"),
+        "/health" if problems.is_empty() => (200, TEXT, lines(vec!["ok".to_owned()])),
+        "/health" => (503, TEXT, lines(problems)),
         _ => {
             let database = file.database().file_name().unwrap_or_default().to_string_lossy();
             (200, "text/html; charset=utf-8", page::render(&database, &overview, &problems))

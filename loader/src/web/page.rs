@@ -51,7 +51,15 @@ fn table_row(line: &TableLine, now: Timestamp) -> String {
     // A scheduled table's past error stands with its job.
     let error = line.last_error.as_ref().filter(|_| line.table.job.is_none() || line.state == State::Failing);
     let note = line.table.note.as_deref().map(|note| remark("note", note)).unwrap_or_default();
-    row(&line.name, line.state, &cells, &(note + &last_error(error, line.state, now)))
+    let counts = line
+        .replicas()
+        .map(|(_, _, replica)| replica.counts())
+        .reduce(|sum, more| std::array::from_fn(|place| sum[place] + more[place]));
+    let changes = counts.map(|counts| {
+        let ([inserts, updates, deletes, duplicates], held) = (counts.map(HumanCount), HumanCount(line.table.held_changes()));
+        remark("note", &format!("In all: {inserts} inserts, {updates} updates, {deletes} deletes and {duplicates} duplicates. Held back: {held}."))
+    });
+    row(&line.name, line.state, &cells, &(changes.unwrap_or_default() + &note + &last_error(error, line.state, now)))
 }
 
 fn job_row(JobLine { job, state }: &JobLine, now: Timestamp) -> String {

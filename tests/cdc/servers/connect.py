@@ -1,19 +1,20 @@
-"""Kafka Connect with Debezium's PostgreSQL connector."""
+"""Kafka Connect with one of Debezium's connectors."""
 
 from tests.cdc.servers.process import JavaServer, jars, write_properties
 from tests.harness.ports import LOOPBACK, free_ports
 from tests.harness.waiting import wait_until
 
 # Connect brings its own.
-_PROVIDED = ("kafka-clients", "connect-api", "slf4j-api")
+_PROVIDED = ("kafka-clients", "connect-", "slf4j-api")
 
 
 class Connect(JavaServer):
-    def __init__(self, folder, broker, postgres, prefix):
-        self._offsets = folder / "offsets"
-        plugin = folder / "plugins" / "postgres"
+    def __init__(self, folder, broker, source, prefix):
+        self._offsets, self._source = folder / "offsets", source
+        libs, own_settings = source.connector(folder)
+        plugin = folder / "plugins" / libs
         plugin.mkdir(parents=True)
-        for jar in jars("debezium").glob("*.jar"):
+        for jar in jars(libs).glob("*.jar"):
             if not jar.name.startswith(_PROVIDED):
                 (plugin / jar.name).symlink_to(jar)
         worker = {
@@ -29,12 +30,9 @@ class Connect(JavaServer):
         }
         connector = {
             "name": prefix,
-            "connector.class": "io.debezium.connector.postgresql.PostgresConnector",
-            "plugin.name": "pgoutput",
+            **own_settings,
             "database.hostname": LOOPBACK,
-            "database.port": postgres.port,
-            "database.user": "postgres",
-            "database.dbname": "postgres",
+            "database.port": source.port,
             "topic.prefix": prefix,
             "provide.transaction.metadata": "true",
             "skipped.operations": "none",
@@ -44,16 +42,19 @@ class Connect(JavaServer):
             "topic.creation.default.partitions": 3,
             "topic.creation.default.replication.factor": 1,
             "topic.creation.groups": "ends",
-            "topic.creation.ends.include": f"{prefix}.transaction",
+            "topic.creation.ends.include": f"{prefix}(.transaction)?",
             "topic.creation.ends.partitions": 1,
         }
         files = [
             write_properties(folder / "worker.properties", worker),
-            write_properties(folder / "pg.properties", connector),
+            write_properties(folder / "connector.properties", connector),
         ]
         super().__init__(
             jars("connect"), "org.apache.kafka.connect.cli.ConnectStandalone", *files, log=folder / "connect.log"
         )
+
+    def stored_offsets(self):
+        return self._offsets.read_bytes() if self._offsets.exists() else b""
 
     def crash(self):
         """Without stored offsets from after the snapshot it would take another, and never send some deletes."""
@@ -61,8 +62,8 @@ class Connect(JavaServer):
 
         def is_past_snapshot():
             nonlocal stored
-            stored = self._offsets.read_bytes() if self._offsets.exists() else b""
-            return b'"lsn_commit"' in stored
+            stored = self.stored_offsets()
+            return self._source.offset_mark in stored
 
         wait_until(is_past_snapshot, "Connect to store its offsets")
         self.kill()
@@ -71,4 +72,4 @@ class Connect(JavaServer):
             self._offsets.write_bytes(stored)
 
     def start_streaming(self):
-        self.start(lambda: b"Processing messages" in self.log.read_bytes())
+        self.start(lambda: self._source.streaming_mark in self.log.read_bytes())

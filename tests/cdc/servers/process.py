@@ -1,4 +1,4 @@
-"""Java servers whose jars are fetched only for the slow suites."""
+"""Servers that are fetched only for the slow suites."""
 
 import os
 import subprocess
@@ -9,10 +9,14 @@ from tests.harness.paths import CACHE, REPOSITORY
 from tests.harness.waiting import wait_until
 
 
+def run_script(name: str, *arguments: str) -> None:
+    environment = {**os.environ, "KAFKA_IMPORT_CACHE": str(CACHE)}
+    subprocess.run([f"scripts/{name}", *arguments], cwd=REPOSITORY, env=environment, check=True)
+
+
 def jars(name: str) -> Path:
     """The folder with what `tests/servers/NAME/pom.xml` lists."""
-    environment = {**os.environ, "KAFKA_IMPORT_CACHE": str(CACHE)}
-    subprocess.run(["scripts/fetch-jars.sh", name], cwd=REPOSITORY, env=environment, check=True)
+    run_script("fetch-jars.sh", name)
     return CACHE / f"{name}-libs"
 
 

@@ -1,14 +1,16 @@
 """Each product's records for the model's transactions. Libraries of other people write the Avro, JSON and XML."""
 
-from tests.cdc.writers import baidu, dbvisit, debezium, goldengate, ibm
+from tests.cdc.writers import baidu, dbvisit, debezium, goldengate, ibm, mysql
 
 WRITERS = {
     "baidu_dts": baidu.Baidu,
+    "canal": mysql.Canal,
     "dbvisit-rows-avro": dbvisit.AvroRows,
     "dbvisit-rows-json": dbvisit.JsonRows,
     "dbvisit-sets-avro": dbvisit.AvroSets,
     "dbvisit-sets-json": dbvisit.JsonSets,
     "debezium-avro": debezium.Avro,
+    "debezium-flattened": debezium.Flattened,
     "debezium-json": debezium.Json,
     "debezium-schemaless": debezium.Schemaless,
     "goldengate-json": goldengate.Json,
@@ -28,5 +30,6 @@ WRITERS = {
     "ibm_cdc-multi-row-json": ibm.MultiRowJson,
     "ibm_cdc-single-row-avro": ibm.SingleRowAvro,
     "ibm_cdc-single-row-json": ibm.SingleRowJson,
+    "maxwell": mysql.Maxwell,
     "upsert": ibm.Upsert,
 }

@@ -1,6 +1,7 @@
 """What the writers share."""
 
 import json
+import time
 from base64 import b64encode
 from dataclasses import dataclass, field
 from decimal import Decimal
@@ -21,6 +22,10 @@ class Message:
     value: bytes | None
     key: bytes | None = None
     headers: list = field(default_factory=list)
+    # Epoch milliseconds; 0 means now.
+    timestamp: int = 0
+    # A row of a load or a tombstone has none, so nothing could tell a stray copy of it from a new change.
+    has_position: bool = True
 
 
 class Writer:
@@ -36,6 +41,7 @@ class Writer:
     def __init__(self, world):
         self.world = world
         self.prefix = f"p{uuid4().hex[:8]}-"
+        self.started_ms = int(time.time() * 1000)
         self._serializers = {}
 
     def prepare(self):

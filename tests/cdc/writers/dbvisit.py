@@ -11,7 +11,7 @@ _META = record_schema({"XID": "string", "SCHEMA_CHANGE_COUNT_ARRAY": {"type": "a
 
 
 class AvroRows(Writer):
-    properties: ClassVar = {"CDC_FORMAT": "dbvisit"}
+    properties: ClassVar = {"CDC_FORMAT": "dbvisit", "NULL_IN_UPDATE": "null"}
     abilities = Abilities(key_changes=False)
     partitions = 1
     transaction_topic = "TX.META"
@@ -28,7 +28,11 @@ class AvroRows(Writer):
         kind = {"I": "INSERT", "U": "UPDATE", "D": "DELETE"}[operation.code]
         types, values = self.body(operation, column_types(operation.table, self.connect_decimal()))
         datum = {"XID": _xid(operation), "TYPE": kind, "CHANGE_ID": 12 * 10**9 + operation.position, **values}
-        return [Message(f"SHOP.{operation.table}", self.encode(record_schema(_LEADING | types, "Row"), datum))]
+        value, made = (
+            self.encode(record_schema(_LEADING | types, "Row"), datum),
+            self.started_ms + operation.transaction,
+        )
+        return [Message(f"SHOP.{operation.table}", value, timestamp=made, has_position=operation.transaction > 2)]
 
     def body(self, operation, types):
         return types, operation.row
@@ -39,6 +43,7 @@ class JsonRows(AvroRows):
 
 
 class AvroSets(AvroRows):
+    properties: ClassVar = {"CDC_FORMAT": "dbvisit", "NULL_IN_UPDATE": "keep"}
     abilities = Abilities(updates_to_null=False)
 
     def body(self, operation, types):

@@ -6,7 +6,10 @@ from tests.cdc.source import Abilities
 from tests.cdc.writers.base import Message, Writer, column_types, key_schema, plain_json
 from tests.harness.avro import record_schema
 
-_SOURCE = {"connector": "string", "db": "string", "schema": "string", "table": "string", "lsn": "long", "ts_ms": "long"}
+_SOURCE = {
+    **dict.fromkeys(["connector", "db", "schema", "table", "sequence"], "string"),
+    **dict.fromkeys(["lsn", "ts_ms"], "long"),
+}
 _COUNT = record_schema({"data_collection": "string", "event_count": "long"}, "Count")
 _END = record_schema({"status": "string", "id": "string", "data_collections": {"type": "array", "items": _COUNT}})
 
@@ -37,7 +40,7 @@ class Avro(Writer):
             return [self._event(operation, "c" if operation.code == "I" else "u", operation.key(), after=after)]
         old = operation.key(operation.before)
         delete = self._event(operation, "d", old, before=dict.fromkeys(operation.before) | old)
-        messages = [delete, Message(delete.topic, None, delete.key)]
+        messages = [delete, Message(delete.topic, None, delete.key, has_position=False)]
         if operation.moves:
             messages.append(self._event(operation, "c", operation.key(), after=after))
             delete.headers.append(("__debezium.newkey", plain_json(operation.key())))
@@ -54,7 +57,10 @@ class Avro(Writer):
             "transaction": ["null", record_schema({"id": "string", "total_order": "long"}, "Block")],
             "op": "string",
         }
-        source = ["postgresql", "postgres", "SHOP", table, operation.position, 1_709_288_100_000]
+        # A transaction that commits later may have made its changes earlier.
+        lsn = operation.position + (10**6 if operation.transaction % 2 else 0)
+        sequence = json.dumps([str(operation.transaction), str(lsn)], separators=(",", ":"))
+        source = ["postgresql", "postgres", "SHOP", table, sequence, lsn, 1_709_288_100_000]
         event = {
             "before": before,
             "after": after,
@@ -62,8 +68,11 @@ class Avro(Writer):
             "transaction": {"id": f"{operation.transaction}:{operation.position}", "total_order": self._counts.total()},
             "op": code,
         }
-        value = self.encode(record_schema(schema, "Envelope"), event)
+        value = self.encode(*self.transform(schema, event))
         return Message(f"SHOP.{table}", value, key and self.encode(key_schema(table), key))
+
+    def transform(self, fields, event):
+        return record_schema(fields, "Envelope"), event
 
 
 class Json(Avro):
@@ -75,3 +84,18 @@ class Schemaless(Avro):
 
     def encode(self, _, datum):
         return json.dumps(datum, default=self.base64_decimal).encode()
+
+
+class Flattened(Json):
+    """`ExtractNewRecordState`, with `delete.tombstone.handling.mode=rewrite-with-tombstone` and some `add.fields`."""
+
+    abilities = Abilities()
+
+    def transform(self, fields, event):
+        columns = {each["name"]: each["type"] for each in fields["before"][1]["fields"]}
+        added = {
+            "__deleted": str(event["op"] == "d").lower(),
+            "__op": event["op"],
+            "__source_sequence": event["source"]["sequence"],
+        }
+        return record_schema(columns | dict.fromkeys(added, "string")), (event["after"] or event["before"]) | added

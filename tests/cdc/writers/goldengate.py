@@ -137,6 +137,8 @@ class WrappedAvroOp(TransactionMode, Wrapped):
 
 
 class AvroRow(JsonRow, AvroOp):
+    properties: ClassVar = {**Json.properties, "NULL_IN_UPDATE": "null"}
+
     def schema(self, table):
         return {**record_schema(_METADATA | column_types(table, "string"), table), "namespace": "SHOP"}
 
@@ -200,6 +202,8 @@ class ConnectOp(Json):
 
 
 class ConnectRow(JsonRow):
+    properties = AvroRow.properties
+
     def encode_row(self, table, metadata, row):
         schema = record_schema(_METADATA | column_types(table, self.connect_decimal()))
         return self.connect_avro(schema, metadata | (row or dict.fromkeys(COLUMNS[table])))

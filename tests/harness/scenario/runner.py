@@ -49,7 +49,9 @@ class Runner:
         name, *words = shlex.split(command)
         positional = [word for word in words if "=" not in word]
         named = dict(word.split("=", 1) for word in words if "=" in word)
-        lines = {"lines": body} if body else {}
+        # A variable's own variables are replaced when it is used, since the topic may be another by then.
+        expanded = body if name == "set" else [each for line in body for each in self._expand(line).split("\n")]
+        lines = {"lines": expanded} if body else {}
         getattr(self._actions, name.replace("-", "_"))(*positional, **named, **lines)
 
     def _expect_failure(self, sql: str, expected: list[str]) -> None:

@@ -3,6 +3,7 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 
+use crate::error::{Error, Result};
 use crate::threads::lock;
 
 /// Says whether what it interrupts is still there.
@@ -22,6 +23,11 @@ impl Cancel {
 
     pub fn is_cancelled(&self) -> bool {
         self.0.0.load(Ordering::SeqCst)
+    }
+
+    /// For work to call now and then.
+    pub fn check(&self) -> Result<()> {
+        if self.is_cancelled() { Err(Error::new("the scan was cancelled")) } else { Ok(()) }
     }
 
     /// For work that cannot look at the token itself.

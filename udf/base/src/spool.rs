@@ -1,17 +1,14 @@
-//! Records set aside for a later statement: in memory while they are few, then in a file without a name.
+//! Records set aside for a later statement.
 
 use std::collections::BTreeMap;
-use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::ops::Range;
 use std::sync::{Arc, Mutex};
 
-use tempfile::SpooledTempFile;
-
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::record::{OwnedHeaders, PartitionId, Record};
+use crate::shelf::Scratch;
 use crate::threads::lock;
 
-const IN_MEMORY_BYTES: usize = 4 << 20;
 const CHUNK_BYTES: usize = 1 << 20;
 const ABSENT: u64 = u64::MAX;
 
@@ -22,36 +19,24 @@ pub struct Reason<'a> {
     pub error: &'a str,
 }
 
-/// Records that wait, by partition, in the order in which they were written.
-pub struct Spool(Mutex<Contents>);
-
-struct Contents {
-    file: SpooledTempFile,
-    length: u64,
-    partitions: BTreeMap<PartitionId, Shelf>,
+/// Records that wait, by partition, in the order of their offsets.
+#[derive(Default)]
+pub struct Spool {
+    scratch: Scratch,
+    partitions: Mutex<BTreeMap<PartitionId, Chunks>>,
 }
 
 #[derive(Default)]
-struct Shelf {
-    chunks: Vec<Range<u64>>,
+struct Chunks {
+    /// Each with its first offset.
+    places: Vec<(i64, Range<u64>)>,
     offsets: Option<Range<i64>>,
-}
-
-impl Default for Spool {
-    fn default() -> Self {
-        Self(Mutex::new(Contents {
-            file: SpooledTempFile::new(IN_MEMORY_BYTES),
-            length: 0,
-            partitions: BTreeMap::new(),
-        }))
-    }
 }
 
 impl Spool {
     /// Each partition that has records here, with a range that covers their offsets.
     pub fn partitions(&self) -> Vec<(PartitionId, Range<i64>)> {
-        let contents = lock(&self.0);
-        contents.partitions.iter().filter_map(|(id, shelf)| Some((id.clone(), shelf.offsets.clone()?))).collect()
+        lock(&self.partitions).iter().filter_map(|(id, chunks)| Some((id.clone(), chunks.offsets.clone()?))).collect()
     }
 
     pub fn writer(self: &Arc<Self>, id: &PartitionId) -> SpoolWriter {
@@ -59,18 +44,14 @@ impl Spool {
     }
 
     pub fn reader(self: &Arc<Self>, id: &PartitionId) -> SpoolReader {
-        let chunks = lock(&self.0).partitions.get(id).map(|shelf| shelf.chunks.clone()).unwrap_or_default();
+        let mut chunks = lock(&self.partitions).get(id).map(|chunks| chunks.places.clone()).unwrap_or_default();
+        chunks.sort_by_key(|(first, _)| *first);
         SpoolReader { spool: self.clone(), chunks: chunks.into_iter(), chunk: Vec::new(), at: 0, headers: Vec::new() }
     }
 }
 
 fn covering(known: Option<Range<i64>>, more: Range<i64>) -> Option<Range<i64>> {
     Some(known.map_or(more.clone(), |known| known.start.min(more.start)..known.end.max(more.end)))
-}
-
-fn failed(error: io::Error) -> Error {
-    Error::new(format!("cannot keep records in a temporary file: {error}"))
-        .hint("TMPDIR names the folder; check its space.")
 }
 
 /// Adds records to one partition of a spool.
@@ -105,17 +86,11 @@ impl SpoolWriter {
     /// Makes what was pushed visible to readers.
     pub fn flush(&mut self) -> Result<()> {
         let Some(offsets) = self.offsets.take() else { return Ok(()) };
-        let mut contents = lock(&self.spool.0);
-        let start = contents.length;
-        contents
-            .file
-            .seek(SeekFrom::Start(start))
-            .and_then(|_| contents.file.write_all(&self.chunk))
-            .map_err(failed)?;
-        contents.length += self.chunk.len() as u64;
-        let shelf = contents.partitions.entry(self.id.clone()).or_default();
-        shelf.chunks.push(start..start + self.chunk.len() as u64);
-        shelf.offsets = covering(shelf.offsets.take(), offsets);
+        let place = self.spool.scratch.put(&self.chunk)?;
+        let mut partitions = lock(&self.spool.partitions);
+        let chunks = partitions.entry(self.id.clone()).or_default();
+        chunks.places.push((offsets.start, place));
+        chunks.offsets = covering(chunks.offsets.take(), offsets);
         self.chunk.clear();
         Ok(())
     }
@@ -124,7 +99,7 @@ impl SpoolWriter {
 /// Reads one partition of a spool.
 pub struct SpoolReader {
     spool: Arc<Spool>,
-    chunks: std::vec::IntoIter<Range<u64>>,
+    chunks: std::vec::IntoIter<(i64, Range<u64>)>,
     chunk: Vec<u8>,
     at: usize,
     headers: OwnedHeaders,
@@ -134,11 +109,9 @@ impl SpoolReader {
     /// The next record, or `None` at the end.
     pub fn advance(&mut self) -> Result<Option<(Record<'_>, Reason<'_>)>> {
         if self.at == self.chunk.len() {
-            let Some(place) = self.chunks.next() else { return Ok(None) };
-            self.chunk.resize((place.end - place.start) as usize, 0);
+            let Some((_, place)) = self.chunks.next() else { return Ok(None) };
+            self.spool.scratch.get(&place, &mut self.chunk)?;
             self.at = 0;
-            let file = &mut lock(&self.spool.0).file;
-            file.seek(SeekFrom::Start(place.start)).and_then(|_| file.read_exact(&mut self.chunk)).map_err(failed)?;
         }
         let mut rest = &self.chunk[self.at..];
         let offset = number(&mut rest) as i64;
@@ -191,7 +164,7 @@ mod tests {
         }
         writer.flush().unwrap();
 
-        assert!(lock(&spool.0).file.is_rolled());
+        assert!(lock(&spool.partitions)[&id].places.last().unwrap().1.end > 8 << 20);
         assert_eq!(spool.partitions(), [(id.clone(), 0..600)]);
         let mut reader = spool.reader(&id);
         for expected in &records {

@@ -9,14 +9,30 @@ use kafka_import_codec::{
     utf8,
 };
 
+use crate::change::Change;
 use crate::options::{Options, Product};
 use crate::time::{has_zone, in_zone, tidied};
 
 /// The most places that a DECIMAL column has.
 const LARGEST_SCALE: i32 = 38;
 
+/// How a value is written.
+#[derive(Clone, Copy)]
+pub(crate) struct Style<'a> {
+    pub options: &'a Options,
+    /// Whether a schema gave it its type.
+    pub is_declared: bool,
+    pub is_debezium: bool,
+}
+
+impl<'a> Style<'a> {
+    pub(crate) fn of(change: &Change, options: &'a Options) -> Self {
+        Self { options, is_declared: false, is_debezium: change.traits.is_debezium }
+    }
+}
+
 #[inline]
-pub(crate) fn push(column: &mut ColumnBuilder, value: &Value, is_declared: bool, options: &Options) -> Decoded {
+pub(crate) fn push(column: &mut ColumnBuilder, value: &Value, style: Style) -> Decoded {
     match (value, column.ty()) {
         (Value::Null | Value::Unsent, _) => {
             column.push_null();
@@ -24,13 +40,14 @@ pub(crate) fn push(column: &mut ColumnBuilder, value: &Value, is_declared: bool,
         }
         (Value::Scalar(number @ Scalar::Int(_)), ColumnType::Integer { .. }) => column.push(*number),
         (Value::Text(text), ColumnType::Text) => column.push(Scalar::Text(text)),
-        _ => push_other(column, value, is_declared, options),
+        _ => push_other(column, value, style),
     }
 }
 
-fn push_other(column: &mut ColumnBuilder, value: &Value, is_declared: bool, options: &Options) -> Decoded {
-    let is_bare_connect = !is_declared && matches!(options.product, Product::Debezium | Product::Dbvisit);
-    let Some(scalar) = value.scalar() else { return push_nested(column, value, is_declared, options) };
+fn push_other(column: &mut ColumnBuilder, value: &Value, style: Style) -> Decoded {
+    let Style { options, is_declared, is_debezium } = style;
+    let is_bare_connect = !is_declared && (is_debezium || options.product == Product::Dbvisit);
+    let Some(scalar) = value.scalar() else { return push_nested(column, value, style) };
     match (scalar, column.ty()) {
         // Oracle's NUMBER comes with 130 places, nearly all of them zeros.
         (Scalar::Decimal { scale: LARGEST_SCALE.., .. }, _) => {
@@ -61,28 +78,36 @@ fn push_other(column: &mut ColumnBuilder, value: &Value, is_declared: bool, opti
                 _ => column.push(scalar),
             }
         }
-        (Scalar::Text(_), ColumnType::Blob) if is_bare_connect => column.push(Scalar::Bytes(&bytes_of(value.clone())?)),
+        (Scalar::Text(_), ColumnType::Blob) if is_bare_connect || options.product == Product::Maxwell => {
+            column.push(Scalar::Bytes(&bytes_of(value.clone())?))
+        }
         // A JSON column of the source may hold any document, also a number.
         (Scalar::Text(text), ColumnType::Json)
-            if options.product == Product::Debezium && parse_json_tree(text).is_ok() =>
+            if (is_debezium || options.product == Product::Canal) && parse_json_tree(text).is_ok() =>
         {
             column.push_written(|out| scalar.write_text(out))
         }
-        (Scalar::Text(text), ty) if ty.is_nested() => push_nested(column, &parse_json_tree(text)?, false, options),
+        (Scalar::Text(text), ty) if ty.is_nested() => {
+            push_nested(column, &parse_json_tree(text)?, Style { is_declared: false, ..style })
+        }
         (_, ColumnType::Date | ColumnType::Time(_) | ColumnType::TimeTz | ColumnType::Timestamp { .. }) => {
-            push_time(column, value, scalar, options)
+            push_time(column, value, scalar, style)
+        }
+        (Scalar::Int(_) | Scalar::Number(_), ColumnType::Interval) if is_debezium => {
+            column.push(epoch_number(column, value, scalar, style)?)
         }
         _ => column.push(scalar),
     }
 }
 
-fn push_time(column: &mut ColumnBuilder, value: &Value, scalar: Scalar, options: &Options) -> Decoded {
-    if let (Product::Debezium, Some(is_negative)) = (options.product, infinity(value, column.ty())) {
+fn push_time(column: &mut ColumnBuilder, value: &Value, scalar: Scalar, style: Style) -> Decoded {
+    let options = style.options;
+    if let (true, Some(is_negative)) = (style.is_debezium, infinity(value, column.ty())) {
         return column.push_infinity(is_negative);
     }
     let text = if let Scalar::Text(text) = scalar { tidied(text) } else { Cow::Borrowed("") };
     let scalar = match scalar {
-        Scalar::Int(_) | Scalar::Number(_) => epoch_number(column, value, scalar, options)?,
+        Scalar::Int(_) | Scalar::Number(_) => epoch_number(column, value, scalar, style)?,
         Scalar::Text(_) => Scalar::Text(&text),
         _ => scalar,
     };
@@ -104,17 +129,17 @@ fn epoch_number<'a>(
     column: &ColumnBuilder,
     value: &Value,
     number: Scalar<'a>,
-    options: &Options,
+    Style { options, is_debezium, .. }: Style,
 ) -> Decoded<Scalar<'a>> {
     let own_unit = options.epoch_units.iter().find(|(name, _)| name.eq_ignore_ascii_case(column.name()));
     let unit = own_unit.map(|(_, unit)| *unit).or((options.product == Product::Dbvisit).then_some(TimeUnit::Milli));
     match (value.integer(), unit, column.ty()) {
-        (Some(ticks), Some(unit), ColumnType::Time(_) | ColumnType::TimeTz) => Ok(Scalar::Time(ticks, unit)),
+        (Some(ticks), Some(unit), ColumnType::Time(_) | ColumnType::TimeTz | ColumnType::Interval) => {
+            Ok(Scalar::Time(ticks, unit))
+        }
         (Some(ticks), Some(unit), _) => Ok(Scalar::Timestamp { ticks, unit, zoned: true }),
         // Debezium's dates are days in every mode. A timestamp in their place is too large to be taken for one.
-        (Some(days), None, ColumnType::Date) if options.product == Product::Debezium && days.abs() < 3_000_000 => {
-            Ok(Scalar::Date(days))
-        }
+        (Some(days), None, ColumnType::Date) if is_debezium && days.abs() < 3_000_000 => Ok(Scalar::Date(days)),
         _ if options.has_epoch_unit => Ok(number),
         _ => Err(column
             .refuse(&format!("{}, a number with no unit,", number.shown()))
@@ -122,20 +147,20 @@ fn epoch_number<'a>(
     }
 }
 
-fn push_nested(column: &mut ColumnBuilder, value: &Value, is_declared: bool, options: &Options) -> Decoded {
+fn push_nested(column: &mut ColumnBuilder, value: &Value, style: Style) -> Decoded {
     match (value, column.ty()) {
-        (Value::Null, _) => push(column, value, is_declared, options),
+        (Value::Null, _) => push(column, value, style),
         (_, ty) if ty.holds_documents() => column.push_written(|out| value.write_json(out)),
         (Value::List(items), ColumnType::List { .. }) => {
             for (index, item) in items.iter().enumerate() {
-                push(&mut column.children()[0], item, is_declared, options).map_err(|fault| fault.in_item(index))?;
+                push(&mut column.children()[0], item, style).map_err(|fault| fault.in_item(index))?;
             }
             column.end_repeated()
         }
         (Value::Object(entries), ColumnType::Map { .. }) => {
             for entry in &entries.0 {
                 column.children()[0].push(Scalar::Text(&entry.name))?;
-                push(&mut column.children()[1], &entry.value, is_declared, options)?;
+                push(&mut column.children()[1], &entry.value, style)?;
             }
             column.end_repeated()
         }
@@ -144,7 +169,7 @@ fn push_nested(column: &mut ColumnBuilder, value: &Value, is_declared: bool, opt
             let (places, row): (Vec<_>, _) = (fields.0.iter().map(|field| place(&field.name)).collect(), column.rows());
             for (field, place) in fields.0.iter().zip(places) {
                 match place.map(|place| &mut column.children()[place]).filter(|member| member.rows() == row) {
-                    Some(member) => push(member, &field.value, is_declared, options),
+                    Some(member) => push(member, &field.value, style),
                     None if field.value.is_given() => Err(Fault::new("the struct has no member for it")),
                     None => Ok(()),
                 }
@@ -155,7 +180,7 @@ fn push_nested(column: &mut ColumnBuilder, value: &Value, is_declared: bool, opt
         }
         // Debezium's decimal of variable scale explains itself, also without a schema.
         (Value::Object(fields), _) if fields.0.len() == 2 && fields.has("scale") && fields.has("value") => {
-            push_other(column, &Logical::VariableDecimal.read(value.clone())?, true, options)
+            push_other(column, &Logical::VariableDecimal.read(value.clone())?, Style { is_declared: true, ..style })
         }
         _ => Err(column.refuse("a value of that shape")),
     }

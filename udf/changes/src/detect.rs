@@ -6,8 +6,8 @@ use std::sync::Arc;
 use kafka_import_base::{OwnedRecord, Result};
 use kafka_import_codec::{Payload, SchemaSource, Side, Value, leading_strings, unwrap_goldengate};
 
-use crate::payload::{Encoding, Payloads};
-use crate::vendors::{is_schema, registry_schemas};
+use crate::payload::{Encoding, Payloads, Registry};
+use crate::vendors::is_schema;
 
 pub(crate) type Found = Vec<(&'static str, &'static str)>;
 
@@ -17,14 +17,23 @@ pub fn detect_changes(
     topic: &str,
     registry: Option<&Arc<dyn SchemaSource>>,
 ) -> Result<Option<Found>> {
-    let mut values = Payloads::new(Encoding::new(None, registry.cloned().map(registry_schemas), None)?);
+    let mut values = Payloads::new(Encoding::new(None, registry.cloned().map(Registry::new), None)?);
     let mut votes: Vec<Found> = Vec::new();
     for record in records {
         let Some(bytes) = record.value.as_deref().filter(|bytes| !is_schema(bytes)) else { continue };
         match values.all(Payload { side: Side::Value, topic, bytes, headers: &record.headers }) {
             Ok(documents) => {
                 let by_topic = (record.key.is_some() && topic.contains(".sourcedb.")).then_some("ibm_cdc");
-                votes.extend(documents.first().and_then(product).or(by_topic).map(|name| vec![("CDC_FORMAT", name)]));
+                let headers: &dyn kafka_import_base::Headers = &record.headers;
+                let by_header = headers.last("__debezium.context.connectorName").map(|_| "debezium");
+                votes.extend(
+                    documents
+                        .first()
+                        .and_then(product)
+                        .or(by_header)
+                        .or(by_topic)
+                        .map(|name| vec![("CDC_FORMAT", name)]),
+                );
             }
             Err(fault) if fault.is_bad_record() => votes.extend(goldengate(bytes)),
             Err(fault) => return Err(fault.error().clone()),
@@ -36,8 +45,12 @@ pub fn detect_changes(
 
 fn product(value: &Value) -> Option<&'static str> {
     let Value::Object(fields) = value.items().first().unwrap_or(value) else { return None };
-    let signs: [(&str, &[&str]); 7] = [
+    let signs: [(&str, &[&str]); 11] = [
         ("baidu_dts", &["GLOBAL_ID", "TABLE", "TYPE"]),
+        ("canal", &["isDdl", "es", "database", "type"]),
+        ("maxwell", &["database", "table", "type", "ts", "data"]),
+        ("debezium", &["__deleted"]),
+        ("debezium", &["ddl", "source", "tableChanges"]),
         ("dbvisit", &["XID", "TYPE", "CHANGE_ID"]),
         ("dbvisit", &["XID", "SCHEMA_CHANGE_COUNT_ARRAY"]),
         ("debezium", &["op", "source", "after"]),

@@ -1,33 +1,39 @@
-//! Changes, their order and their fold. Nothing here does I/O.
+//! Changes, their order and their fold. The only I/O here is to scratch files.
 //!
-//! `vendors` turn a record into changes. `survey` finds the tables and columns that they need, and `typed` puts their
-//! values into those columns. `order` and `transactions` say which apply and in what order, and `fold` gives what they
-//! come to for each key. [`Batch`] takes one import's records through all of that.
+//! `vendors` turn a record into changes, and `ddl` gives those the names that their tables and columns have now.
+//! `survey` finds the columns that they need, and `convert` makes each an `entry` with its values in those columns.
+//! `stamp` says which of two changes is the earlier, and `fold` gives what they come to, as a `row_set` for each
+//! statement. [`Batch`] takes one import's records through all of that.
 
 mod batch;
 mod cell;
 mod change;
+mod convert;
+mod ddl;
 mod detect;
+mod entry;
 mod fold;
+mod layout;
 mod options;
-mod order;
 mod payload;
+mod row_set;
+mod stamp;
 mod state;
-mod store;
 mod survey;
 mod time;
-mod transactions;
-mod typed;
 mod vendors;
 
-pub use batch::{Batch, Changed, Destination, Part, Router, Settled, Wanted};
-pub use change::{Message, Operation, Order, Position};
+pub use batch::{Batch, Changed, Limits, Part, PartFacts, Router, Routes, Settled};
+pub use change::Message;
+pub use convert::Questions;
+pub use ddl::{Alteration, Event};
 pub use detect::detect_changes;
-pub use fold::{Counts, Mixed, Row};
+pub use entry::Origin;
+pub use fold::Outcome;
+pub use layout::{Backfill, Layout};
 pub use options::{Mode, Options, Product, refuse_without_format, without_own};
-pub use order::PartFacts;
-pub use state::{Positions, State, TRANSACTIONS, TableState, scope};
-pub use store::{RowRef, Store, invalid};
-pub use survey::{SourceTable, Survey, WHOLE_KEY};
-pub use typed::{Layout, Origin, TypedChange};
+pub use row_set::RowSet;
+pub use stamp::{Moment, Position, Stamp};
+pub use state::{Counts, Flaw, Positions, State, TRANSACTIONS, TableState, Truncate, scope};
+pub use survey::{SourceColumn, SourceTable, StreamKey, Survey, WHOLE_KEY};
 pub use vendors::{GivenSchemas, Stream, is_schema};

@@ -9,15 +9,18 @@ use regex::{Regex, RegexBuilder};
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Product {
     Baidu,
+    Canal,
     Dbvisit,
     Debezium,
     GoldenGate,
     Ibm,
+    Maxwell,
     Upsert,
 }
 
 /// The value of `CDC_MODE`: a table of rows, or a table of changes.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[serde(rename_all = "lowercase")]
 pub enum Mode {
     #[default]
     Replica,
@@ -33,6 +36,8 @@ pub struct Options {
     pub key_columns: ColumnLists,
     included: Option<Regex>,
     excluded: Option<Regex>,
+    /// The two, as they were given.
+    pub selection: String,
     renames: Pairs,
     pub zone: TimeZone,
     /// `None` unless the user said.
@@ -76,6 +81,8 @@ impl Options {
     pub fn new(properties: &Properties) -> Result<Self> {
         let product = match properties.required(key::CDC_FORMAT)? {
             "baidu_dts" => Product::Baidu,
+            "canal" => Product::Canal,
+            "maxwell" => Product::Maxwell,
             "dbvisit" => Product::Dbvisit,
             "debezium" => Product::Debezium,
             "goldengate" => Product::GoldenGate,
@@ -102,6 +109,9 @@ impl Options {
             key_columns: ColumnLists::new(properties, key::KEY_COLUMNS)?,
             included: pattern(properties, key::SOURCE_TABLES)?,
             excluded: pattern(properties, key::EXCLUDE_TABLES)?,
+            selection: [key::SOURCE_TABLES, key::EXCLUDE_TABLES]
+                .map(|key| properties.get(key).unwrap_or_default())
+                .join("\n"),
             renames: pairs(properties, key::RENAME_TABLES)?,
             zone: zone(properties.get(key::SOURCE_TIME_ZONE).unwrap_or_default())?,
             decimals_are_unscaled: properties.given(key::DECIMAL_ENCODING).map(|encoding| encoding == "unscaled"),
@@ -162,6 +172,7 @@ fn without_transactions(product: Product, name: &str) -> Error {
                 "IBM records the order and the ends of transactions only in its commit stream, whose layout is not \
                  public. The data topics alone cannot show that a transaction is whole."
             }
+            Product::Maxwell => "The format does not say how many changes a transaction has.",
             _ => "The format says nothing of transactions.",
         })
         .hint("Leave CONSISTENCY out: each row is then right by itself.")
@@ -169,6 +180,11 @@ fn without_transactions(product: Product, name: &str) -> Error {
 
 fn same(one: &str, other: &str) -> bool {
     one.eq_ignore_ascii_case(other)
+}
+
+/// Whether two names may be those of one table, with more or fewer of its parts.
+pub(crate) fn may_be_same(one: &str, other: &str) -> bool {
+    endings(one).any(|name| same(name, other)) || endings(other).any(|name| same(name, one))
 }
 
 /// `db.shop.pet`, `shop.pet` and `pet`.

@@ -15,17 +15,17 @@ pub use decode::json::{ConnectJson, Json};
 pub use decode::limits::{MAX_RECORD_BYTES, deeper};
 pub use decode::logical::{Logical, bytes_of, infinity};
 pub use decode::path::{Feed, FieldPath, RecordField, Segment, Side, parse_record_fields};
-pub use decode::protobuf::{ProtoFile, Protobuf, compile_proto};
+pub use decode::protobuf::{ProtoFile, Protobuf, ProtobufTrees, compile_proto};
 pub use decode::scalar::{EPOCH, Scalar, total_nanos, utf8};
 pub use decode::schema_id::{
     PlanCache, RegisteredSchema, SchemaCache, SchemaId, SchemaLanguage, SchemaSource, id_header, subject, unframe,
 };
 pub use decode::selection::FieldHistory;
-pub use decode::value::{Field, Fields, Value};
+pub use decode::value::{Declared, Field, Fields, Value, latin1_bytes};
 pub use decode::{
     ColumnBuilder, FieldNaming, Format, NewFields, Payload, RowDecoder, RowLayout, TimeOptions, parse_iso,
 };
 pub use matching::{FieldMap, MatchColumns, Matched, Matcher, Pick, Shapes, Terms, unused_name};
 pub use origin::OriginColumn;
 pub use rows::{Batches, Cell, Rows};
-pub use setup::{detect_format, format_name, open_format, read_schema_file, time_options};
+pub use setup::{detect_format, format_name, open_format, protobuf_of_file, read_schema_file, time_options};

@@ -74,7 +74,7 @@ impl TableFunctionCallbacks for RowsFunction {
                 }
                 Self::RowSet(imports) => {
                     let row_set = imports.row_set(&argument(0)?, &argument(1)?)?;
-                    (row_set.columns.clone(), Box::new(move || Ok(row_set.clone().batches())))
+                    (row_set.columns(), Box::new(move || Ok(row_set.clone().batches())))
                 }
                 Self::RunRows(imports) => {
                     let (imports, run, output) = (imports.clone(), argument(0)?, Output::named(&argument(1)?)?);

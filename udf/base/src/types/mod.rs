@@ -2,6 +2,7 @@
 
 pub(crate) mod arrow;
 mod merge;
+mod widen;
 
 use std::fmt;
 
@@ -31,7 +32,7 @@ impl TimeUnit {
     }
 }
 
-/// An export's manifest stores it, so a variant or field that is renamed needs a new version there.
+/// An export's manifest and a change stream's state store it, so a variant or field that is renamed needs a new version there.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum ColumnType {

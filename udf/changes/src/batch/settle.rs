@@ -1,175 +1,218 @@
 //! Decides each change's fate: applied, a duplicate, held for a later import, or rejected.
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
-use std::sync::Arc;
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex};
 
-use kafka_import_base::{Error, Reason, Result, Spool};
+use kafka_import_base::{Reason, Result, Spool, lock};
 use kafka_import_codec::Fault;
 
-use super::Batch;
-use crate::change::{Operation, Order};
-use crate::options::{Mode, Product};
-use crate::order::{PartFacts, arrange};
-use crate::state::{Held, scope};
-use crate::transactions::{Released, by_commits, by_ends, check_metadata};
-use crate::typed::Origin;
+use super::{Batch, Limits};
+use crate::entry::{Origin, read};
+use crate::fold::{Fold, Outcome, Ranks};
+use crate::options::Mode;
+use crate::row_set::{Part, RowSet};
+use crate::stamp::Moment;
+use crate::state::{Flaw, Held, TableState, scope};
 
 /// What has become of a batch's changes.
-#[derive(Default)]
 pub struct Settled {
-    /// The new changes in the source's order, as places in the list of entries.
-    pub applied: Vec<u32>,
-    pub transactions: Vec<String>,
-    pub held: BTreeSet<Origin>,
-    pub held_changes: usize,
-    /// The time of the oldest held change, in microseconds.
-    pub held_since: Option<i64>,
+    /// For each table.
+    pub outcomes: Vec<Outcome>,
+    /// The `id` of each transaction that now counts as applied. They may repeat.
+    pub transactions: RowSet,
+    /// For each part: how many of its changes were applied, and the first offset that is held.
+    pub applied: Vec<u64>,
+    pub(super) held_from: Vec<Option<i64>>,
     pub wait: Option<String>,
+    /// All of them, or one more than may be rejected.
     pub rejected: BTreeMap<Origin, Fault>,
-    /// The rejected changes of each table, and the records whose table is not known.
-    pub rejected_of: Vec<u64>,
+    /// The rejected records whose table is not known.
     pub unreadable: u64,
 }
 
 impl Batch {
-    /// Folds the changes that are due. `applied_before` has the transactions that earlier imports applied.
-    pub fn settle(&mut self, applied_before: &HashSet<String>, is_schema: bool) -> Result<Settled> {
-        let released = self.options.whole_transactions.then(|| self.release(applied_before, is_schema)).transpose()?;
-        let facts = self.part_facts();
-        let has_commits = self.options.product != Product::GoldenGate;
-        let arranged = arrange(&mut self.entries, &facts, |entry| {
-            let member = entry.member().filter(|member| has_commits || member.of.ends.is_some())?;
-            Some(released.as_ref()?.ranks.get(&member.of.id).copied())
-        });
-        let held = || arranged.held.iter().map(|&index| &self.entries[index as usize]);
-        let mut settled = Settled {
-            held: held().map(|entry| entry.origin).collect(),
-            held_changes: held().filter(|entry| entry.table.is_some()).count(),
-            held_since: held().filter_map(|entry| entry.time).min(),
-            rejected_of: vec![0; self.tables.len()],
-            ..Settled::default()
-        };
-        match released {
-            Some(Released { ranks, last, wait }) => {
-                let waiting = self.commits.iter().filter(|(_, commit)| !ranks.contains_key(&commit.id));
-                settled.held.extend(waiting.map(|(origin, _)| *origin));
-                settled.transactions = ranks.into_iter().filter(|(_, rank)| *rank > 0).map(|(id, _)| id).collect();
-                settled.wait =
-                    wait.or(Some("their transactions have not ended, or the transaction topic is not read".to_owned()));
-                self.state.bookmark = last.or(self.state.bookmark.take());
-            }
+    /// Folds the changes that are due, once all questions have been answered.
+    pub fn settle(&mut self, most_rejected: u64, limits: &Limits) -> Result<Settled> {
+        self.note_reading();
+        let (scratch, mut due) = (Arc::default(), self.within_reach()?);
+        let mut transactions = RowSet::new(&scratch, [Part::Text("id")]);
+        let mut held_from = vec![None; self.parts.len()];
+        if self.options.whole_transactions {
+            let released = self.release(due, &mut transactions, &limits.cancel)?;
+            released.held_commit.inspect(|commit| held_from[commit.part as usize] = Some(commit.offset));
+            (due, self.state.bookmark) = (released.due, released.last.or(self.state.bookmark.take()));
+            transactions.flush()?;
+        } else if self.state.held.for_transactions {
             // What is left of these transactions must not hold up the next import that waits for whole ones.
-            None if self.state.held.for_transactions => {
-                settled.transactions = self.transaction_ids().into_iter().map(str::to_owned).collect();
-            }
-            None => {}
+            transactions = self.transactions.clone();
         }
-        settled.wait.get_or_insert_with(|| match self.options.product {
-            Product::Ibm => "a before image waits for its after image".to_owned(),
-            _ => "another partition has earlier changes left to read".to_owned(),
-        });
-        let marks = self.marks();
-        for index in arranged.due {
-            let entry = &self.entries[index as usize];
-            let outcome = match (entry.fault(), entry.table) {
-                (Some(fault), _) => Err(fault.clone()),
-                (None, Some(table))
-                    if marks.get(&(table, entry.origin.part)).is_some_and(|mark| mark.covers(entry)) =>
-                {
-                    self.tables[table as usize].fold.counts.duplicates += 1;
-                    Ok(false)
-                }
-                (None, Some(table)) => self.tables[table as usize].fold.apply(entry),
-                (None, None) => Ok(false),
-            };
-            match outcome {
-                Ok(is_new) => settled.applied.extend(is_new.then_some(index)),
-                // It is decoded again by the import that applies the rest of its record.
-                Err(_) if settled.held.contains(&entry.origin) => {}
-                Err(fault) => {
-                    match entry.table.or((!is_schema && !self.tables.is_empty()).then_some(0)) {
-                        Some(table) => settled.rejected_of[table as usize] += 1,
-                        None => settled.unreadable += 1,
-                    }
-                    settled.rejected.entry(entry.origin).or_insert(fault);
-                }
-            }
+        self.count_held(&due.counts, &mut held_from)?;
+
+        let is_history = self.options.mode == Mode::History;
+        let ranks = Arc::new(Ranks::new(if is_history { due.counts.iter().sum() } else { 0 }, self.state.sequence));
+        let outcome = |table: &super::Changed| {
+            Outcome::new(&scratch, &table.formats, table.layout.is_bag, self.options.mode, &ranks)
+        };
+        let mut settled = Settled {
+            outcomes: self.tables.iter().map(outcome).collect(),
+            transactions,
+            applied: vec![0; self.parts.len()],
+            held_from,
+            wait: due.wait,
+            rejected: BTreeMap::new(),
+            unreadable: 0,
+        };
+        let changes = self.merge(&due.counts, &mut settled, most_rejected, &limits.cancel)?;
+        for decoded in &mut self.decoded {
+            // Frees their file.
+            decoded.entries = kafka_import_base::Shelf::new(&scratch, 0);
+            decoded.commits = decoded.entries.clone();
         }
-        self.tables.iter_mut().for_each(|table| table.fold.finish());
-        self.note_new_snapshots(&settled.applied);
+        let mut windows = std::mem::take(&mut self.windows.all);
+        windows.retain(|window| !window.changes.is_empty());
+        windows.iter_mut().try_for_each(|window| window.answers.flush().and_then(|()| window.changes.flush()))?;
+
+        let fold = Fold {
+            mode: self.options.mode,
+            tables: self.tables.iter().map(|table| (&table.layout, &table.state, &table.formats)).collect(),
+            partitions: self.parts.iter().map(super::Part::tag).collect(),
+            serial: self.state.serial,
+            ranks: ranks.clone(),
+            scratch,
+            most_rejected,
+            cancel: &limits.cancel,
+        };
+        let settled = Mutex::new(settled);
+        limits.each(windows.len(), |place| {
+            let (mut folded, settled) = (fold.window(&windows[place])?, &mut *lock(&settled));
+            folded.applied.into_iter().for_each(|(part, count)| settled.applied[part as usize] += count);
+            settled.rejected.append(&mut folded.rejected);
+            folded.outcomes.into_iter().try_for_each(|(table, outcome)| settled.outcomes[table as usize].add(outcome))
+        })?;
+        let mut settled = settled.into_inner().unwrap_or_else(std::sync::PoisonError::into_inner);
+        for (table, outcome) in self.tables.iter_mut().zip(&mut settled.outcomes) {
+            outcome.sort();
+            outcome.brought_twice.inspect(|&(first, second)| table.state.begin_snapshot_between(first, second));
+        }
+        settled
+            .rejected
+            .extend(self.skipped_ddl.iter().map(|origin| (*origin, Fault::new("it was listed in SKIP_OFFSETS"))));
+        (self.state.serial, self.state.sequence) = (self.state.serial + changes, ranks.last());
         Ok(settled)
     }
 
-    fn part_facts(&self) -> Vec<PartFacts> {
-        let is_needed =
-            self.options.product.has_order() && self.options.mode == Mode::Replica && !self.options.whole_transactions;
-        let (mut horizons, partial) = (self.horizons(), self.topics_with_partial_changes());
-        horizons.retain(|topic, _| is_needed && partial.contains(topic));
-        self.parts
-            .iter()
-            .map(|part| PartFacts { horizon: horizons.get(&*part.id.topic).copied(), ..part.facts })
-            .collect()
+    /// A break in the reading, or another choice of tables, may leave records that a table has not had.
+    fn note_reading(&mut self) {
+        let is_same_choice =
+            std::mem::replace(&mut self.state.selection, self.options.selection.clone()) == self.options.selection;
+        for (part, decoded) in self.parts.iter().zip(&mut self.decoded) {
+            let (Some(read), (first, next)) = (&part.facts.read, decoded.progress.read) else { continue };
+            decoded.progress.read = (if is_same_choice && read.start == next { first } else { read.start }, read.end);
+        }
     }
 
-    fn release(&self, applied: &HashSet<String>, is_schema: bool) -> Result<Released> {
-        let marks_ends = self.options.product == Product::GoldenGate;
-        check_metadata(&self.entries, marks_ends)?;
-        if marks_ends {
-            let horizon = self.horizons().into_values().min();
-            return by_ends(&self.entries, applied, self.parts.len() == 1, horizon);
+    fn count_held(&mut self, counts: &[u64], held_from: &mut [Option<i64>]) -> Result<()> {
+        let mut held = Held::default();
+        for ((decoded, &count), held_from) in self.decoded.iter().zip(counts).zip(&mut *held_from) {
+            let (mut entries, mut place) = (decoded.entries.reader(), 0);
+            while let Some(entry) = (count < decoded.entries.len()).then(|| entries.advance()).transpose()?.flatten() {
+                place += 1;
+                if place > count {
+                    let head: crate::entry::Head = read(entry);
+                    let time =
+                        [head.stamp.time, head.stamp.sent].into_iter().find(|&time| time > 0).map(|time| time as i64);
+                    *held_from = Some(held_from.map_or(head.offset, |first| first.min(head.offset)));
+                    held.changes += u64::from(head.table.is_some());
+                    held.since = [held.since, time].into_iter().flatten().min();
+                }
+            }
         }
-        if let Some((origin, _)) = self.commits.iter().find(|(origin, _)| origin.part != self.commits[0].0.part) {
-            return Err(Error::new(
-                "the ends of transactions come through more than one partition, so their order is not known",
-            )
-            .detail(format!("One of them is in topic \"{}\".", self.parts[origin.part as usize].id.topic))
-            .hint("Read one source in each import, and give its transaction topic one partition."));
-        }
-        let only = self.tables.first().and_then(|table| table.state.source.as_ref()).filter(|_| !is_schema);
-        let is_read = |table: &str| self.options.takes(table) && only.is_none_or(|(name, _)| name == table);
-        Ok(by_commits(&self.entries, self.commits.iter().map(|(_, commit)| commit), applied, is_read))
+        held.for_transactions = self.options.whole_transactions && held_from.iter().any(Option::is_some);
+        self.state.held = held;
+        Ok(())
     }
 
-    /// Copies out the records that are held, and those that are rejected.
-    pub fn set_aside(&self, settled: &Settled) -> Result<(Arc<Spool>, Arc<Spool>)> {
-        let (held, rejected) = (Arc::<Spool>::default(), Arc::<Spool>::default());
-        let places: BTreeSet<u32> =
-            settled.held.iter().chain(settled.rejected.keys()).map(|origin| origin.part).collect();
-        for place in places {
-            let part = &self.parts[place as usize];
+    /// Copies out the records that are held, with their number, and those that are rejected.
+    pub fn set_aside(&self, settled: &Settled) -> Result<((Arc<Spool>, u64), Arc<Spool>)> {
+        let (held, rejected, mut count) = (Arc::<Spool>::default(), Arc::<Spool>::default(), 0);
+        for ((part, held_from), place) in self.parts.iter().zip(&settled.held_from).zip(0..) {
+            let own = Origin { part: place, offset: i64::MIN }..=Origin { part: place, offset: i64::MAX };
+            if held_from.is_none() && settled.rejected.range(own).next().is_none() {
+                continue;
+            }
             let (mut held, mut rejected) = (held.writer(&part.id), rejected.writer(&part.id));
             part.each_record(|record, _| {
-                let origin = Origin { part: place, offset: record.offset };
-                match settled.rejected.get(&origin) {
-                    Some(fault) => rejected.push(record, Reason { field: &fault.field(), error: &fault.error().fact }),
-                    None if settled.held.contains(&origin) => held.push(record, Reason::default()),
-                    None => Ok(()),
+                match settled.rejected.get(&Origin { part: place, offset: record.offset }) {
+                    Some(fault) => {
+                        rejected.push(record, Reason { field: &fault.field(), error: &fault.error().fact })?
+                    }
+                    None if held_from.is_some_and(|first| first <= record.offset) => {
+                        count += 1;
+                        held.push(record, Reason::default())?;
+                    }
+                    None => {}
                 }
+                Ok(true)
             })?;
             held.flush()?;
             rejected.flush()?;
         }
-        Ok((held, rejected))
+        Ok(((held, count), rejected))
+    }
+
+    /// For a table with stale rows: when the snapshot began that they are older than, once all of it has been applied.
+    pub fn whole_snapshot(&self, table: &TableState) -> Option<Moment> {
+        let snapshot = table.snapshot.filter(|_| table.flaws.contains(&Flaw::StaleRows))?;
+        let has_ended =
+            !snapshot.announces_end || snapshot.ended.is_some() || self.state.snapshot_ended >= snapshot.began.0;
+        let mut own = self
+            .parts
+            .iter()
+            .filter(|part| table.marks.keys().any(|name| name.split(' ').next() == Some(&part.id.topic)));
+        let is_read = !own.any(|part| part.facts.has_lag)
+            && self.state.held.since.is_none_or(|since| since as u64 > snapshot.began.0);
+        (has_ended && is_read).then_some(snapshot.began)
     }
 
     /// Makes `state` that of the next import. `topics` has each topic that was read, with its number of partitions.
     pub fn advance_state(&mut self, settled: &Settled, topics: &[(&str, usize)], now_ms: i64) {
-        self.advance_marks(settled);
-        self.advance_topics(topics, now_ms);
         let state = &mut self.state;
-        let for_transactions = self.options.whole_transactions && !settled.held.is_empty();
-        state.held = Held { changes: settled.held_changes, since: settled.held_since, for_transactions };
-        for (table, rejected) in self.tables.iter_mut().zip(&settled.rejected_of) {
-            table.state.rejected += rejected;
-            table.state.counts += table.fold.counts;
-            table.state.truncated_at = table.fold.truncated_at;
+        let mut has_lag = BTreeMap::<&str, bool>::new();
+        for (part, decoded) in self.parts.iter().zip(&self.decoded).filter(|(part, _)| part.facts.read.is_some()) {
+            *has_lag.entry(&part.id.topic).or_default() |= part.facts.has_lag;
+            state
+                .topics
+                .entry(part.id.topic.clone())
+                .or_default()
+                .progress
+                .insert(part.id.partition, decoded.progress.clone());
+        }
+        for &(name, partitions) in topics {
+            let topic = state.topics.entry(name.to_owned()).or_default();
+            if topic.partitions == 0 || has_lag.get(name) != Some(&true) {
+                topic.read_at_ms = now_ms;
+            }
+            topic.partitions = partitions;
+        }
+        state.topics.retain(|_, topic| topic.partitions > 0);
+        for (table, outcome) in self.tables.iter_mut().zip(&settled.outcomes) {
+            table.state.rejected += outcome.rejected;
+            table.state.counts += outcome.counts;
             state.tables.insert(scope(&table.state.name), table.state.clone());
         }
         state.unreadable += settled.unreadable;
-        let mut applied = settled.applied.iter().map(|&index| &self.entries[index as usize]);
-        state.lacks_order |= applied.any(|entry| {
-            entry.order == Order::Unknown
-                && (entry.operation != Operation::Snapshot || !self.options.product.has_order())
-        });
+    }
+}
+
+impl TableState {
+    /// The rows in between are the last of one snapshot or the first of the next, and go with the nearer.
+    fn begin_snapshot_between(&mut self, first: Moment, second: Moment) {
+        let began = match second > first {
+            true if second.0 > first.0 => ((first.0 + second.0).div_ceil(2), 0),
+            true => second,
+            false => (first.0, first.1 + 1),
+        };
+        self.snapshot.iter_mut().for_each(|snapshot| snapshot.began = began);
+        self.add_flaw(Flaw::StaleRows);
     }
 }

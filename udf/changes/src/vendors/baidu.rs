@@ -3,7 +3,7 @@
 use kafka_import_codec::{Decoded, Value};
 
 use super::unknown_operation;
-use crate::change::{Change, Message, Operation};
+use crate::change::{Change, Message, Operation, Traits};
 use crate::options::Options;
 use crate::time::source_time;
 
@@ -30,14 +30,14 @@ fn change<'a>(item: Value<'a>, options: &Options) -> Decoded<Change<'a>> {
         operation,
         before: fields.remove_image("OLD_VALUES")?,
         after: fields.remove_image("NEW_VALUES")?,
-        omits_unchanged: true,
+        traits: Traits { omits_unchanged: true, ..Traits::default() },
         position_text: id.clone(),
         id,
         time: fields.remove_text("TIME").and_then(|time| source_time(&time, &options.zone)),
         ..Change::default()
     };
     if options.keeps_nulls == Some(true) {
-        change.keep_nulls();
+        change.doubt_nulls(Some(true));
     }
     Ok(change)
 }

@@ -1,12 +1,15 @@
 //! Dbvisit Replicate's connector: change rows, change sets, and the records of `TX.META`.
 
 use kafka_import_codec::{Decoded, Fault, Fields, Value};
+use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::unknown_operation;
-use crate::change::{Change, Commit, Membership, Message, Operation};
+use crate::change::{Change, Commit, Membership, Message, Operation, Sending};
 use crate::options::Options;
+use crate::stamp::Position;
 
-pub(super) fn read<'a>(table: &'a str, value: Value<'a>, options: &Options) -> Decoded<Message<'a>> {
+/// `time` is the record's, in milliseconds. The connector gives it the time of the change.
+pub(super) fn read<'a>(table: &'a str, value: Value<'a>, time: Option<i64>, options: &Options) -> Decoded<Message<'a>> {
     let mut fields = value.into_fields()?;
     let id = fields.remove_text("XID").ok_or_else(|| {
         Fault::new("it has no \"XID\", so a delete could not be told from an insert")
@@ -27,24 +30,31 @@ pub(super) fn read<'a>(table: &'a str, value: Value<'a>, options: &Options) -> D
     let mut change = Change {
         table: table.into(),
         operation,
+        position: (operation != Operation::Snapshot).then_some(Position::at(number.into())),
+        time: time.and_then(|millis| millis.checked_mul(1000)),
+        sending: Some(Sending { detail: xxh3_64_with_seed(id.as_bytes(), number), ..Sending::default() }),
         position_text: Some(number.to_string().into()),
         transaction: Some(Membership { id: id.into_owned(), ..Membership::default() }),
         ..Change::default()
     };
-    change.place_at(number.into(), 0);
     let sets = fields.remove_image("CHANGE_DATA")?;
-    let keeps_nulls = options.keeps_nulls.unwrap_or(sets.is_some());
+    (change.traits.hides_key_change, change.traits.has_record_time) = (sets.is_none(), true);
     match sets {
         Some(mut sets) => {
+            // Beside OLD, which has the columns that changed, KEY has only some that did not.
+            let changed = sets.get("OLD").clone().into_fields().ok();
             change.before = merged(&mut sets, ["KEY", "OLD"])?;
             change.after = merged(&mut sets, ["NEW", "LOB"])?;
+            if let (Some(changed), Some(after), None) = (changed, &mut change.after, options.keeps_nulls) {
+                let unchanged =
+                    after.0.iter_mut().filter(|field| !field.value.is_given() && !changed.get(&field.name).is_given());
+                unchanged.filter(|_| operation == Operation::Update).for_each(|field| field.value = Value::Unsent);
+            }
         }
         None if operation == Operation::Delete => change.before = Some(unboxed(fields)),
         None => change.after = Some(unboxed(fields)),
     }
-    if keeps_nulls {
-        change.keep_nulls();
-    }
+    change.doubt_nulls(options.keeps_nulls);
     Ok(change.into())
 }
 
@@ -52,7 +62,11 @@ fn commit(id: String, fields: &Fields) -> Decoded<Commit> {
     let counts = fields.get("SCHEMA_CHANGE_COUNT_ARRAY").items().iter();
     let counts = counts
         .map(|count| Some((count.member("SCHEMA_NAME").text()?.to_owned(), count.member("CHANGE_COUNT").integer()?)));
-    Ok(Commit { id, counts: counts.collect::<Option<_>>().ok_or_else(|| Fault::new("a table's count is missing"))? })
+    Ok(Commit {
+        id,
+        time: None,
+        counts: counts.collect::<Option<_>>().ok_or_else(|| Fault::new("a table's count is missing"))?,
+    })
 }
 
 fn unboxed(mut fields: Fields) -> Fields {

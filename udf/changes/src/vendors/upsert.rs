@@ -1,10 +1,10 @@
 //! Any keyed topic: the last value wins, and a tombstone deletes.
 
-use kafka_import_codec::{Decoded, Fields, Value};
+use kafka_import_codec::{Fields, Value};
 
-use crate::change::{Change, Operation};
+use crate::change::{Change, Operation, Traits};
 
-pub(super) fn read<'a>(table: &'a str, key: Value<'a>, value: Value<'a>) -> Decoded<Change<'a>> {
+pub(super) fn read<'a>(table: &'a str, key: Value<'a>, value: Value<'a>) -> Change<'a> {
     let after = match value {
         Value::Null => None,
         Value::Object(fields) => Some(fields),
@@ -15,5 +15,7 @@ pub(super) fn read<'a>(table: &'a str, key: Value<'a>, value: Value<'a>) -> Deco
         }
     };
     let operation = if after.is_some() { Operation::Update } else { Operation::Delete };
-    Ok(Change { table: table.into(), operation, after, key, ..Change::default() })
+    let lists_all_columns = after.as_ref().is_some_and(|row| row.0.iter().all(|field| field.declared.is_some()));
+    let traits = Traits { key_is_column: true, may_be_new: true, lists_all_columns, ..Traits::default() };
+    Change { table: table.into(), operation, after, key, traits, ..Change::default() }
 }

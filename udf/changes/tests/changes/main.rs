@@ -5,6 +5,7 @@ mod fold;
 #[path = "../../../codec/tests/decoders/random.rs"]
 mod random;
 mod reading;
+mod replica;
 
 use fastrand::Rng;
 use kafka_import_changes::Options;

@@ -145,7 +145,8 @@ fn no_schema_id(payload: Payload) -> Fault {
 /// Schemas fetched and compiled once for all workers, failures included.
 pub struct SchemaCache<T> {
     source: Arc<dyn SchemaSource>,
-    language: SchemaLanguage,
+    /// `None` for any.
+    language: Option<SchemaLanguage>,
     compile: fn(&RegisteredSchema) -> Result<T, String>,
     known: Mutex<HashMap<SchemaId, Decoded<Arc<T>>>>,
 }
@@ -156,7 +157,7 @@ impl<T> SchemaCache<T> {
 
     pub fn new(
         source: Arc<dyn SchemaSource>,
-        language: SchemaLanguage,
+        language: Option<SchemaLanguage>,
         compile: fn(&RegisteredSchema) -> Result<T, String>,
     ) -> Self {
         Self { source, language, compile, known: Mutex::default() }
@@ -172,15 +173,16 @@ impl<T> SchemaCache<T> {
 
     fn fetch(&self, id: SchemaId, payload: Payload) -> Decoded<Arc<T>> {
         let schema = self.source.by_id(id, &subject(payload.topic, payload.side))?;
-        if schema.language != self.language {
+        if let Some(wanted) = self.language.filter(|wanted| *wanted != schema.language) {
             let hint = format!("Check RECORD_{}_FORMAT.", payload.side.name().to_uppercase());
-            return Err(Fault::new(format!("schema {id} is {:?}, not {:?}", schema.language, self.language)).hint(hint));
+            return Err(Fault::new(format!("schema {id} is {:?}, not {wanted:?}", schema.language)).hint(hint));
         }
         (self.compile)(&schema).map(Arc::new).map_err(|why| Fault::new(format!("schema {id} cannot be used: {why}")))
     }
 
     pub fn latest(&self, topic: &str, side: Side) -> Option<T> {
-        let schema = self.source.latest(&subject(topic, side)).filter(|schema| schema.language == self.language)?;
+        let schema =
+            self.source.latest(&subject(topic, side)).filter(|schema| Some(schema.language) == self.language)?;
         (self.compile)(&schema).ok()
     }
 }

@@ -30,8 +30,24 @@ pub enum Value<'a> {
 pub struct Field<'a> {
     pub name: Cow<'a, str>,
     pub value: Value<'a>,
-    /// The type that a schema gives it.
-    pub declared: Option<&'a ColumnType>,
+    pub declared: Option<&'a Declared>,
+}
+
+/// What a schema says of a field.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Declared {
+    pub ty: ColumnType,
+    /// What its default stands for, as JSON. `None` if it has none, or null.
+    pub default: Option<String>,
+    /// Whether it cannot be null.
+    pub is_required: bool,
+}
+
+impl Declared {
+    /// Of a field that may be null, and has no default.
+    pub const fn new(ty: ColumnType) -> Self {
+        Self { ty, default: None, is_required: false }
+    }
 }
 
 /// An object's fields, in their order.
@@ -161,6 +177,13 @@ impl<'a> Value<'a> {
         Ok(())
     }
 
+    /// As JSON text, unless it is null.
+    pub fn to_json(&self) -> Option<String> {
+        let mut text = Vec::new();
+        self.write_json(&mut text).ok().filter(|()| self.is_given())?;
+        String::from_utf8(text).ok()
+    }
+
     /// The column type for a value that no schema describes. Text stays text: a later row may hold anything.
     pub fn describe(&self) -> ColumnType {
         match self {
@@ -184,14 +207,19 @@ impl<'a> Value<'a> {
         let Self::Object(Fields(fields)) = self else { return };
         let [Field { name, value, .. }] = &mut fields[..] else { return };
         *self = match (&**name, &*value) {
-            ("bytes", Self::Text(text)) => match text.chars().map(u8::try_from).collect::<Result<Vec<_>, _>>() {
-                Ok(bytes) => Self::Bytes(bytes.into()),
-                Err(_) => return,
+            ("bytes", Self::Text(text)) => match latin1_bytes(text) {
+                Some(bytes) => Self::Bytes(bytes.into()),
+                None => return,
             },
             ("string" | "int" | "long" | "float" | "double" | "boolean", _) => std::mem::take(value),
             _ => return,
         };
     }
+}
+
+/// The bytes that were written as text with one character for each.
+pub fn latin1_bytes(text: &str) -> Option<Vec<u8>> {
+    text.chars().map(|character| u8::try_from(character).ok()).collect()
 }
 
 impl From<Scalar<'_>> for Value<'static> {

@@ -51,6 +51,13 @@ pub fn format_name(properties: &Properties, side: Side) -> &str {
     name.or(properties.get(names.format)).unwrap_or_default()
 }
 
+/// The format of a side whose schema file is a Protobuf one.
+pub fn protobuf_of_file(properties: &Properties, side: Side) -> Result<Option<Protobuf>> {
+    let names = names(side);
+    let file = properties.given(names.schema_file).filter(|_| format_name(properties, side) == "protobuf");
+    file.map(|file| schema_files::protobuf(&names, file, properties.given(names.message_name))).transpose()
+}
+
 /// Uses no network.
 pub fn open_format(
     properties: &Properties,

@@ -17,7 +17,7 @@ use std::time::{Duration, Instant};
 use arrow_array::RecordBatch;
 pub use input::Records;
 pub(crate) use input::{Input, Job};
-use kafka_import_base::{Error, Result, lock};
+use kafka_import_base::{Cancel, Error, Result, lock};
 pub use pending::{Pending, Scan};
 pub use rejects::Rejects;
 pub use share::{Share, Tap};
@@ -32,14 +32,18 @@ pub(crate) struct Workers {
     queue: OnceLock<Result<Queue>>,
     /// Why the scan ends early: the first failure, which every lane reports, or `None` if no more rows are wanted.
     stop: OnceLock<Option<Error>>,
+    /// For work before and after the records, which has no batches to hand over.
+    cancel: Cancel,
     threads: usize,
 }
 
 impl Workers {
     /// `prepare` runs on the first lane's thread. At most `threads` lanes should be opened.
-    pub(crate) fn new(threads: usize, prepare: impl FnOnce() -> Result<Work> + Send + 'static) -> Arc<Self> {
-        let prepare: Prepare = Box::new(prepare);
-        Arc::new(Self { prepare: Mutex::new(Some(prepare)), queue: OnceLock::new(), stop: OnceLock::new(), threads })
+    pub(crate) fn new(threads: usize, prepare: impl FnOnce(Cancel) -> Result<Work> + Send + 'static) -> Arc<Self> {
+        let (cancel, queue, stop) = <(Cancel, _, _)>::default();
+        let token = cancel.clone();
+        let prepare: Prepare = Box::new(|| prepare(token));
+        Arc::new(Self { prepare: Mutex::new(Some(prepare)), queue, stop, cancel, threads })
     }
 
     /// From 0 to 1.
@@ -123,6 +127,7 @@ impl Drop for Lane {
         const GRACE: Duration = Duration::from_millis(250);
         if !self.has_ended {
             let _ = self.workers.stop.set(None);
+            self.workers.cancel.cancel();
             let deadline = Instant::now() + GRACE;
             while self.batches.recv_timeout(deadline.saturating_duration_since(Instant::now())).is_ok() {}
         }

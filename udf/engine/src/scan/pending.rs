@@ -2,9 +2,9 @@
 
 use std::sync::{Arc, Mutex};
 
-use kafka_import_base::{Error, Result, lock};
+use kafka_import_base::{Cancel, Error, Result, lock};
 
-use super::{Outcome, Share, Work, Workers};
+use super::{Input, Outcome, Records, Rejects, Share, Work, Workers};
 
 /// A scan that is ready to start, and that will end in a `T`.
 #[must_use]
@@ -16,6 +16,14 @@ pub struct Pending<T> {
 impl Pending<Outcome> {
     pub(crate) fn new(work: Work) -> Self {
         Self { work, finish: Box::new(Ok) }
+    }
+}
+
+impl<T: Send + 'static> Pending<T> {
+    /// For a scan that has no records, and does all its work while it is prepared.
+    pub fn ready(result: T) -> Self {
+        let records = Records { input: Input::Spool(Arc::default()), jobs: Vec::new(), rejects: Rejects::unlimited() };
+        Self { work: Work::new(records), finish: Box::new(|_| Ok(result)) }
     }
 }
 
@@ -36,10 +44,15 @@ pub struct Scan<T> {
 impl<T: Send + 'static> Scan<T> {
     /// `prepare` may wait for servers: it runs on a worker's thread, when the first batch is asked for.
     pub fn start(threads: usize, prepare: impl FnOnce() -> Result<Pending<T>> + Send + 'static) -> Self {
+        Self::cancellable(threads, |_| prepare())
+    }
+
+    /// The token is cancelled if the host gives the scan up.
+    pub fn cancellable(threads: usize, prepare: impl FnOnce(Cancel) -> Result<Pending<T>> + Send + 'static) -> Self {
         let result = Arc::<Mutex<Option<T>>>::default();
         let kept = result.clone();
-        let workers = Workers::new(threads, || {
-            let Pending { work, finish } = prepare()?;
+        let workers = Workers::new(threads, |cancel| {
+            let Pending { work, finish } = prepare(cancel)?;
             Ok(work.finishing(move |outcome| finish(outcome).map(|result| *lock(&kept) = Some(result))))
         });
         Self { workers, result }

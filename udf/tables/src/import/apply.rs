@@ -1,6 +1,8 @@
 //! `kafka_apply`: the SQL of a run whose tables have been looked at. It alone can mark them, since a comment must be
 //! a literal, and it leaves out what the run does not need.
 
+use std::collections::{HashMap, HashSet};
+
 use kafka_import_base::stored::v2;
 use kafka_import_base::{Error, Result, fill, quote};
 use serde::Deserialize;
@@ -42,7 +44,7 @@ impl Inspected {
 
     pub(super) fn apply_changes(&self, settled: &SettledChanges) -> Script {
         Script {
-            prologue: self.prologue(&settled.marked),
+            prologue: self.prologue(&settled.watched),
             statement: settled.statements.clone(),
             epilogue: marking(&settled.marked) + &self.fill(&(storing() + HISTORY), &[]),
             report: Some(Output::ChangeReport),
@@ -112,10 +114,9 @@ impl Inspected {
             return Err(Error::outage(format!("the checkpoint of {table} has moved since kafka_stage read it"))
                 .hint("Another import came in between. Run kafka_stage again."));
         }
-        let (tables, now) = (tables.unwrap_or_default(), now.unwrap_or_default());
-        let is_same_table = |(table, _): &(Table, _)| {
-            self.catalog.oid(table) == tables.iter().find(|(name, _)| *name == table.name).map(|(_, oid)| *oid)
-        };
+        let (tables, now): (HashMap<_, _>, HashSet<_>) =
+            (tables.into_iter().flatten().collect(), now.into_iter().flatten().collect());
+        let is_same_table = |(table, _): &(Table, _)| self.catalog.oid(table) == tables.get(&table.name).copied();
         let is_same_comment = |Comment { table, column, before, .. }: Comment| {
             !self.was_there(&table) || now.contains(&(table, column, before))
         };

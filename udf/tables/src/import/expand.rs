@@ -133,7 +133,9 @@ pub(super) fn script(request: &Request, properties: &Properties) -> Script {
             (lock + &Step::RejectedRecord.sql() + &placeholder, INSERT, after_insert(true), Some(Output::RetryReport))
         }
         (RunKind::Reset, _) => (Step::Reset.sql() + &lock, "", STORE.to_owned(), Some(Output::ResetReport)),
-        (RunKind::Stage, true) => (replicas(), STAGE, sql_of(&[Step::Scanned, Step::Fold]), None),
+        (RunKind::Stage, true) => {
+            (replicas(), STAGE, sql_of(&[Step::Scanned, Step::Known]) + STAGE + &Step::Scanned.sql(), None)
+        }
         (RunKind::Stage, false) => (nothing(), STAGE, Step::Scanned.sql(), None),
         (RunKind::Rehearsal, true) => (replicas(), "", nothing(), Some(Output::Rehearsal)),
         (RunKind::Rehearsal, false) => (nothing(), "", nothing(), Some(Output::Rehearsal)),

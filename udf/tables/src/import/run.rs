@@ -3,10 +3,11 @@
 use std::sync::Arc;
 
 use kafka_import_base::{Column, Error, ReadType, Result, lock, quote};
+use kafka_import_changes::RowSet;
 use kafka_import_codec::Batches;
 use kafka_import_engine::{History, Share};
 
-use super::changes::{ChangesPhase, RowSet};
+use super::changes::ChangesPhase;
 use super::locate::Located;
 use super::request::{Request, RunKind};
 use super::results::Results;

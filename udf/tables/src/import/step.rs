@@ -26,7 +26,8 @@ pub(super) enum Step {
     Tables,
     TablesWithRows,
     HeldRecord,
-    Fold,
+    Known,
+    Measured,
     Sizes,
     Summary,
 }
@@ -40,7 +41,7 @@ enum Input {
 }
 
 /// Each step with its name, the variable that takes its result, and its input.
-const STEPS: [(Step, &str, &str, Input); 17] = [
+const STEPS: [(Step, &str, &str, Input); 18] = [
     (Step::Begin, "begin", "kafka_run", Input::Value("${request}")),
     (Step::Catalog, "catalog", "kafka_query", Input::Value(include_str!("../sql/catalog.sql"))),
     (Step::Books, "bookkeeping", "kafka_query", Input::Value(ANSWER)),
@@ -55,8 +56,9 @@ const STEPS: [(Step, &str, &str, Input); 17] = [
     (Step::Tables, "tables", "kafka_query", Input::Value(ANSWER)),
     (Step::TablesWithRows, "tables with rows", "kafka_query", Input::Value(ANSWER)),
     (Step::HeldRecord, "held record", "kafka_query", Input::Records("query(getvariable('kafka_query'))")),
-    (Step::Fold, "fold", "kafka_query", Input::Value(ANSWER)),
-    (Step::Sizes, "sizes", "kafka_query", Input::Value("${sizes}")),
+    (Step::Known, "known", "kafka_query", Input::Records("query(getvariable('kafka_query'))")),
+    (Step::Measured, "measured", "kafka_query", Input::Records("(${measures})")),
+    (Step::Sizes, "sizes", "kafka_query", Input::Value(NOTHING)),
     (Step::Summary, "summary", "kafka_summary", Input::Value(NOTHING)),
 ];
 

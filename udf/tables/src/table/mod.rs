@@ -106,6 +106,17 @@ impl Table {
         self.columns = columns.iter().map(column).collect();
     }
 
+    pub(crate) fn rename_column(&mut self, from: &str, to: &str) {
+        self.columns
+            .iter_mut()
+            .filter(|column| column.name.eq_ignore_ascii_case(from))
+            .for_each(|column| to.clone_into(&mut column.name));
+    }
+
+    pub(crate) fn drop_column(&mut self, name: &str) {
+        self.columns.retain(|column| !column.name.eq_ignore_ascii_case(name));
+    }
+
     /// The columns that an import fills: those listed, else all, and in any case the `kafka_*` ones.
     pub(crate) fn filled(&self, listed: Option<&[String]>, read_type: ReadType) -> Result<Vec<Column>> {
         let mut places: Vec<usize> = Vec::new();

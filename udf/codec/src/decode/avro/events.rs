@@ -2,17 +2,16 @@
 
 use std::collections::HashSet;
 
-use kafka_import_base::ColumnType;
-
+use super::attributes::children;
 use super::cursor::Cursor;
-use super::logicals::children;
-use super::schema::{Leaf, Node, NodeId, WriterSchema};
+use super::schema::{self, Leaf, Node, NodeId, WriterSchema};
 use super::{describe, fingerprint};
 use crate::decode::fault::Decoded;
+use crate::decode::json::events::parse_json_tree;
 use crate::decode::limits::deeper;
 use crate::decode::logical::Logical;
 use crate::decode::scalar::{Scalar, TakesScalar, utf8};
-use crate::decode::value::{Field, Fields, Value};
+use crate::decode::value::{Declared, Field, Fields, Value, latin1_bytes};
 
 /// A writer's schema, with the logical types that Connect's converter notes in it.
 pub struct TreeSchema {
@@ -21,10 +20,11 @@ pub struct TreeSchema {
     meanings: Vec<Meaning>,
 }
 
-#[derive(Clone)]
+#[derive(Clone, Default)]
 struct Meaning {
     logical: Option<Logical>,
-    ty: ColumnType,
+    /// Of a record.
+    fields: Vec<Declared>,
 }
 
 impl TreeSchema {
@@ -34,10 +34,10 @@ impl TreeSchema {
         let (mut waiting, mut seen) = (vec![schema.writer.root], HashSet::new());
         while let Some(node) = waiting.pop() {
             if seen.insert(node) {
-                let unknown = Meaning { logical: None, ty: ColumnType::Unknown };
-                schema.meanings.resize(schema.meanings.len().max(node + 1), unknown);
-                let ty = describe::describe(&schema.writer, node, "", &mut Default::default());
-                schema.meanings[node] = Meaning { logical: schema.writer.logicals.get(&node).copied(), ty };
+                schema.meanings.resize(schema.meanings.len().max(node + 1), Meaning::default());
+                let fields = if let Node::Record(fields) = &schema.writer[node] { &fields[..] } else { &[] };
+                let fields = fields.iter().map(|field| declared(&schema.writer, node, field)).collect();
+                schema.meanings[node] = Meaning { logical: schema.writer.logicals.get(&node).copied(), fields };
                 waiting.extend(children(&schema.writer[node]));
             }
         }
@@ -114,16 +114,39 @@ impl TreeSchema {
             Node::Record(declared) => {
                 let (before, depth) = (cursor.remaining(), deeper(depth)?);
                 let mut fields = Vec::with_capacity(declared.len());
-                for field in declared {
+                for (field, declared) in declared.iter().zip(&self.meanings[node].fields) {
                     let value = self.value(field.node, cursor, depth).map_err(|fault| fault.in_field(&field.name))?;
-                    let declared = Some(&self.meanings[field.node].ty);
-                    fields.push(Field { name: field.name.as_str().into(), value, declared });
+                    fields.push(Field { name: field.name.as_str().into(), value, declared: Some(declared) });
                 }
                 cursor.count_if_empty(before)?;
                 Value::Object(Fields(fields))
             }
         })
     }
+}
+
+fn declared(writer: &WriterSchema, record: NodeId, field: &schema::Field) -> Declared {
+    let branches = if let Node::Union(branches) = &writer[field.node] { &branches[..] } else { &[field.node] };
+    let is_null = |node: &NodeId| matches!(writer[*node], Node::Null);
+    let default = || {
+        let node = *branches.iter().find(|node| !is_null(node))?;
+        let value = parse_json_tree(writer.defaults.get(&(record, field.name.clone()))?).ok()?;
+        let bytes = || Some(latin1_bytes(value.text()?)?.into());
+        let value = match writer[node] {
+            Node::Leaf(Leaf::Bytes | Leaf::Fixed(_)) => Value::Bytes(bytes()?),
+            Node::Leaf(Leaf::Decimal { scale, .. }) => Value::Decimal(bytes()?, scale),
+            Node::Leaf(Leaf::Date) => Logical::Date.read(value).ok()?,
+            Node::Leaf(Leaf::Time(unit)) => Logical::Time(unit).read(value).ok()?,
+            Node::Leaf(Leaf::Timestamp { unit, zoned }) => Logical::Timestamp { unit, zoned }.read(value).ok()?,
+            _ => value,
+        };
+        match writer.logicals.get(&node) {
+            Some(logical) => logical.read(value).ok()?.to_json(),
+            None => value.to_json(),
+        }
+    };
+    let ty = describe::describe(writer, field.node, "", &mut Default::default());
+    Declared { ty, default: default(), is_required: !branches.iter().any(is_null) }
 }
 
 impl TakesScalar for Value<'static> {

@@ -1,10 +1,10 @@
 //! Avro, each record by the schema it was written with.
 
+mod attributes;
 mod cursor;
 mod describe;
 pub(crate) mod events;
 mod fingerprint;
-mod logicals;
 mod names;
 mod plan;
 mod read;
@@ -46,7 +46,7 @@ impl Avro {
             let references: Vec<&str> = schema.references.iter().map(|(_, text)| text.as_str()).collect();
             WriterSchema::parse(&schema.text, &references)
         }
-        Self(Schemas::Registry(SchemaCache::new(source, SchemaLanguage::Avro, compile)))
+        Self(Schemas::Registry(SchemaCache::new(source, Some(SchemaLanguage::Avro), compile)))
     }
 
     /// A schema may use the types that the others define.

@@ -7,6 +7,7 @@ use apache_avro::schema::{InnerDecimalSchema, Name, UuidSchema};
 use kafka_import_base::TimeUnit;
 use serde_json::Value;
 
+use super::attributes::{Attributes, attributes};
 use super::tidy::tidied;
 use crate::decode::logical::Logical;
 use crate::decode::scalar::write_json_string;
@@ -62,6 +63,8 @@ pub(super) struct WriterSchema {
     pub names: HashMap<NodeId, String>,
     /// Those of Connect and Debezium.
     pub logicals: HashMap<NodeId, Logical>,
+    /// As JSON, by record and field.
+    pub defaults: HashMap<(NodeId, String), String>,
 }
 
 impl std::ops::Index<NodeId> for WriterSchema {
@@ -88,8 +91,9 @@ impl WriterSchema {
         let nodes: Option<Vec<Node>> = flattener.nodes.into_iter().collect();
         let names = flattener.named.into_iter().map(|(name, node)| (node, name.to_string())).collect();
         let nodes = nodes.ok_or("it refers to a type that it does not define")?;
-        let schema = Self { nodes, root: root_node, names, logicals: HashMap::new() };
-        Ok(Self { logicals: super::logicals::logicals(&schema, text, given), ..schema })
+        let schema = Self { nodes, root: root_node, names, logicals: HashMap::new(), defaults: HashMap::new() };
+        let Attributes { logicals, defaults } = attributes(&schema, text, given);
+        Ok(Self { logicals, defaults, ..schema })
     }
 }
 

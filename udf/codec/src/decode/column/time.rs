@@ -195,6 +195,7 @@ fn parse_formatted(text: &str, format: &str) -> Option<i128> {
 pub(super) fn interval(value: Scalar) -> Decoded<(i32, i32, i64)> {
     let (months, days, nanos) = match as_text(value)? {
         Scalar::Interval { months, days, seconds, nanos } => (months, days, total_nanos(seconds, nanos)),
+        Scalar::Time(ticks, unit) => (0, 0, i128::from(ticks) * i128::from(unit.nanos())),
         Scalar::Text(text) => {
             let span: jiff::Span = text.trim().parse().map_err(|_| Fault::new("it is not an ISO 8601 duration"))?;
             let clock = span.years(0).months(0).weeks(0).days(0);

@@ -11,7 +11,7 @@ use crate::decode::fault::{Decoded, Fault};
 use crate::decode::limits::deeper;
 use crate::decode::logical::Logical;
 use crate::decode::scalar::{Scalar, utf8};
-use crate::decode::value::{Field, Fields, Value};
+use crate::decode::value::{Declared, Field, Fields, Value};
 
 /// The payload's text, without a registry's prefix.
 pub fn json_text(payload: Payload<'_>) -> Decoded<&str> {
@@ -133,7 +133,7 @@ fn lead(text: &str) -> Option<&str> {
 
 /// A Connect schema.
 struct Shape {
-    ty: ColumnType,
+    declared: Declared,
     parts: Parts,
 }
 
@@ -164,11 +164,11 @@ impl Shape {
             (_, Some("bytes")) => (ColumnType::Blob, Parts::Logical(Logical::Bytes)),
             (_, Some("array")) => {
                 let item = Self::new(schema.member("items"))?;
-                (ColumnType::list(item.ty.clone()), Parts::Each(item.into()))
+                (ColumnType::list(item.declared.ty.clone()), Parts::Each(item.into()))
             }
             (_, Some("map")) if schema.member("keys").member("type").text() == Some("string") => {
                 let value = Self::new(schema.member("values"))?;
-                (ColumnType::map(ColumnType::Text, value.ty.clone()), Parts::Each(value.into()))
+                (ColumnType::map(ColumnType::Text, value.declared.ty.clone()), Parts::Each(value.into()))
             }
             (_, Some("map")) => plain(ColumnType::Json),
             (_, Some("struct")) => {
@@ -176,12 +176,15 @@ impl Shape {
                 let fields = fields
                     .map(|field| Ok((field.member("field").text().unwrap_or_default().to_owned(), Self::new(field)?)));
                 let fields: Vec<_> = fields.collect::<Decoded<_>>()?;
-                let types = fields.iter().map(|(name, shape)| (name.clone(), shape.ty.clone()));
+                let types = fields.iter().map(|(name, shape)| (name.clone(), shape.declared.ty.clone()));
                 (ColumnType::structure(types.collect()), Parts::Fields(fields))
             }
             _ => return Err(Fault::new("its Connect schema is not valid: a part has no known type")),
         };
-        Ok(Self { ty, parts })
+        let is_required = *schema.member("optional") == Value::Scalar(Scalar::Bool(false));
+        let mut shape = Self { declared: Declared { is_required, ..Declared::new(ty) }, parts };
+        shape.declared.default = shape.read(schema.member("default").clone()).ok().and_then(|value| value.to_json());
+        Ok(shape)
     }
 
     fn read<'a>(&'a self, mut value: Value<'a>) -> Decoded<Value<'a>> {
@@ -210,7 +213,7 @@ impl Shape {
 
     fn read_field<'a>(&'a self, field: &mut Field<'a>) -> Decoded {
         field.value = self.read(std::mem::take(&mut field.value)).map_err(|fault| fault.in_field(&field.name))?;
-        field.declared = Some(&self.ty);
+        field.declared = Some(&self.declared);
         Ok(())
     }
 }

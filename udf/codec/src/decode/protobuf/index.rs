@@ -1,4 +1,4 @@
-//! Finds where each field of a message is. FieldNaming come in any order and any number of times, so a message is
+//! Finds where each field of a message is. Fields come in any order and any number of times, so a message is
 //! indexed before it is read: the last value counts, lists grow, messages merge, and a oneof keeps one member.
 
 use std::collections::HashMap;

@@ -2,6 +2,7 @@
 
 mod built_in;
 mod describe;
+mod events;
 mod files;
 mod index;
 mod message_path;
@@ -15,6 +16,7 @@ mod wire;
 use std::sync::Arc;
 
 use describe::Describer;
+pub use events::ProtobufTrees;
 pub(crate) use files::compile_set;
 pub use files::{ProtoFile, compile_proto};
 use index::Index;
@@ -76,7 +78,7 @@ impl RegisteredFile {
 
 impl Protobuf {
     pub fn with_registry(source: Arc<dyn SchemaSource>) -> Self {
-        Self(Schemas::Registry(SchemaCache::new(source, SchemaLanguage::Protobuf, RegisteredFile::compile)))
+        Self(Schemas::Registry(SchemaCache::new(source, Some(SchemaLanguage::Protobuf), RegisteredFile::compile)))
     }
 
     pub fn with_message(message: MessageDescriptor) -> Result<Self, String> {
@@ -98,6 +100,12 @@ impl Protobuf {
             None => MessagePath::split(framed.body)?,
         };
         Ok((Some((framed.id, path)), body))
+    }
+
+    /// With a given message the id plays no part, and junk must not get a plan for each one that it names.
+    #[inline]
+    fn plan_key(&self, key: MessageKey) -> MessageKey {
+        key.map(|(id, path)| (if matches!(self.0, Schemas::Given(..)) { SchemaId::Number(0) } else { id }, path))
     }
 
     fn schema(&self, key: MessageKey, payload: Payload) -> Decoded<Arc<Schema>> {
@@ -162,12 +170,8 @@ struct ProtobufDecoder {
 
 impl Decoder for ProtobufDecoder {
     fn decode(&mut self, payload: Payload, row: &mut Row) -> Decoded {
-        let (mut key, body) = self.format.unframe(payload)?;
-        if let (Schemas::Given(..), Some((id, _))) = (&self.format.0, &mut key) {
-            // The id plays no part, and junk must not get a plan for each one it names.
-            *id = SchemaId::Number(0);
-        }
-        let plan = self.plans.get(key, || {
+        let (key, body) = self.format.unframe(payload)?;
+        let plan = self.plans.get(self.format.plan_key(key), || {
             let plan = Plan::new(self.format.schema(key, payload)?, &self.selection, row.columns);
             plan.new_fields.0.iter().for_each(|(path, ty)| row.new_fields.add(path, ty.clone()));
             Ok(plan)

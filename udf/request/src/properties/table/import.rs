@@ -90,7 +90,7 @@ pub(super) const GROUPS: &[Group] = &[
             ),
             flag("AS_JSON_DOC", "Makes `value` the default of `RECORD_FIELDS`."),
             choice("MATCH_COLUMNS", &["auto", "name", "position"], "How fields are matched with columns.").or("auto"),
-            choice("ON_NEW_FIELD", &["warn", "fail", "add"], "What a new field without a column leads to.").or("warn"),
+            choice("ON_NEW_FIELD", &["warn", "fail", "add"], "What a new field without a column leads to. A table that a change stream has made has `add`.").or("warn"),
             text("COLUMNS", "For `kafka_import`: the result's columns, as in `'id BIGINT, name VARCHAR'`."),
         ],
     },
@@ -118,7 +118,7 @@ pub(super) const CHANGE_STREAMS: Group = Group {
     properties: &[
         choice(
             "CDC_FORMAT",
-            &["baidu_dts", "dbvisit", "debezium", "goldengate", "ibm_cdc", "upsert"],
+            &["baidu_dts", "canal", "dbvisit", "debezium", "goldengate", "ibm_cdc", "maxwell", "upsert"],
             "Reads the records as changes to tables, written by this product.",
         ),
         choice("CDC_MODE", &["replica", "history"], "Keep the current rows, or each change once.").or("replica"),
@@ -129,6 +129,11 @@ pub(super) const CHANGE_STREAMS: Group = Group {
             "The columns that identify a row, as in `id` or `orders: id; lines: order_id, n`. By default the primary \
              key, then the key that the stream names.",
         ),
+        flag(
+            "WIDEN_COLUMNS",
+            "Gives a column a wider type when its source does. By default `true` for a table that the import has made.",
+        ),
+        flag("REMOVE_STALE_ROWS", "After a second snapshot, deletes the rows that it did not bring."),
         text("SOURCE_TABLES", "A regular expression for the source tables to take. By default all."),
         text("EXCLUDE_TABLES", "A regular expression for the source tables to leave out."),
         text(
@@ -139,7 +144,7 @@ pub(super) const CHANGE_STREAMS: Group = Group {
         count(
             "SOURCE_GENERATION",
             0,
-            "Raise it after the source has renumbered its log: the kept positions are dropped.",
+            "Raise it to drop the kept positions, as when another database takes the source's place.",
         )
         .or("0"),
         count("DUPLICATE_WINDOW_HOURS", 0, "How long the ids of applied changes and transactions are kept.").or("168"),
@@ -152,8 +157,8 @@ pub(super) const CHANGE_STREAMS: Group = Group {
         choice(
             "NULL_IN_UPDATE",
             &["null", "keep"],
-            "What a null means where a format cannot mark a column as not sent. By default `keep` in Dbvisit's \
-             change sets, else `null`.",
+            "What a null means where a format cannot mark a column as not sent. By default the before image \
+             decides.",
         ),
         text("NULL_TEXT", "The text that stands for NULL, which may be empty. `NULL` in `delimitedtext`, else none."),
         text("UNAVAILABLE_VALUE", "Debezium's placeholder for a value that it did not send; `hex:` gives its bytes.")

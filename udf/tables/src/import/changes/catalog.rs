@@ -1,36 +1,33 @@
 //! The tables that changes may go to, and what has become of them since the last import.
 
-use kafka_import_base::{Column, Error, OwnedRecord, PartitionId, ReadType, Result, fill, quote};
+use std::cell::RefCell;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::sync::Arc;
+
+use kafka_import_base::{Error, ReadType, Result, Spool, fill, quote};
 use kafka_import_changes::{Options, State, TRANSACTIONS, TableState, scope};
 use kafka_import_engine::{Doubt, ResumeFrom};
 use kafka_import_request::key;
 use serde::Deserialize;
 
-use super::targets::Target;
+use super::existing::Existing;
+use super::row_set::union_all;
+use super::targets::Plan;
 use crate::import::apply::Marked;
 use crate::import::script::records_query;
 use crate::import::{Inspected, out_of_order};
 use crate::table::{Table, TableColumn, new_mark};
 
-#[derive(Clone)]
-pub(crate) struct Existing {
-    pub table: Table,
-    /// A table that cannot be filled is an error only if changes go to it.
-    pub columns: Result<Vec<Column>>,
-    pub primary_key: Vec<String>,
-    pub referenced_by: Option<String>,
-}
-
 /// The tables that changes may go to, and what still holds of the stream's state.
 #[derive(Clone, Default)]
 pub(crate) struct Replicas {
     pub state: State,
-    pub existing: Vec<Existing>,
-    /// The position tables, and the scopes of ids, that no longer hold.
-    pub dropped_positions: Vec<String>,
+    /// By scope.
+    pub existing: BTreeMap<String, Existing>,
+    /// The scopes of ids that no longer hold.
     pub forgotten_scopes: Vec<String>,
     /// The records that the last import held back.
-    pub held: Vec<(PartitionId, OwnedRecord)>,
+    pub held: Arc<Spool>,
 }
 
 /// A row of `tables.sql`.
@@ -43,12 +40,9 @@ struct ListedTable {
     referenced_by: Option<String>,
 }
 
-/// A query for the names, in lower case, of those of `tables` that have rows.
-pub(super) fn with_rows<'a>(tables: impl Iterator<Item = &'a Table>) -> String {
-    let name = |table: &Table| {
-        format!("if(EXISTS (FROM {} LIMIT 1), {}, NULL)", table.sql_name(), quote::literal(&scope(&table.name)))
-    };
-    format!("to_json([{}]::VARCHAR[])", tables.map(name).collect::<Vec<_>>().join(", "))
+/// A query that gives `lead` and the table's scope if it has a row.
+pub(super) fn has_rows(table: &Table, lead: &str) -> String {
+    format!("(SELECT {} FROM {} LIMIT 1)", quote::literal(&(lead.to_owned() + &scope(&table.name))), table.sql_name())
 }
 
 impl Inspected {
@@ -64,17 +58,20 @@ impl Inspected {
     pub(super) fn take_tables(&self, answer: &str, read_type: ReadType) -> Result<(Replicas, String)> {
         let entries: Vec<ListedTable> =
             serde_json::from_str(answer).map_err(|error| out_of_order().detail(error.to_string()))?;
+        let types = RefCell::new(HashMap::new());
+        let read_type =
+            |text: &str| types.borrow_mut().entry(text.to_owned()).or_insert_with(|| read_type(text)).clone();
         let existing = entries.into_iter().map(|entry| {
             let table = self.into.beside(&entry.name).existing(entry.comment, entry.columns);
-            let columns = table.filled(self.request.column_list.as_deref(), read_type);
-            Existing {
-                table,
-                columns,
-                primary_key: entry.primary_key.unwrap_or_default(),
-                referenced_by: entry.referenced_by,
-            }
+            let columns = table.filled(self.request.column_list.as_deref(), &read_type);
+            (
+                scope(&entry.name),
+                Existing::new(table, columns, entry.primary_key.unwrap_or_default(), entry.referenced_by),
+            )
         });
-        let (existing, mut state): (Vec<_>, _) = (existing.collect(), State::parse(self.stored.changes.as_deref())?);
+        let existing: BTreeMap<_, _> = existing.collect();
+        let mut state =
+            State::parse(self.stored.changes.as_deref(), self.settings()?.properties.flag(key::CREATE_TABLE))?;
         // A lone table may have been renamed.
         if !self.owner.is_schema()
             && let Some((_, table)) = state.tables.pop_first()
@@ -83,19 +80,23 @@ impl Inspected {
             state.tables.insert(scope(&name), TableState { name, ..table });
         }
         let is_ours = |table: &&Table| !self.request.into.is_schema() || state.tables.contains_key(&scope(&table.name));
-        let query = format!("SELECT {}::VARCHAR", with_rows(existing.iter().map(|each| &each.table).filter(is_ours)));
+        let selects = existing.values().map(|each| &each.table).filter(is_ours).map(|table| has_rows(table, ""));
+        let query =
+            format!("SELECT coalesce(to_json(list(record))::VARCHAR, '[]') FROM ({})", union_all(selects.collect()));
         Ok((Replicas { state, existing, ..Replicas::default() }, query))
     }
 
     /// Decides what of the stored state still holds, and asks for the records that were held back.
     pub(super) fn take_tables_with_rows(&mut self, replicas: &mut Replicas, answer: &str) -> Result<String> {
-        let with_rows: Vec<Option<String>> = serde_json::from_str(answer).map_err(|_| out_of_order())?;
-        let with_rows: Vec<String> = with_rows.into_iter().flatten().collect();
+        let with_rows: BTreeSet<String> = serde_json::from_str(answer).map_err(|_| out_of_order())?;
         let settings = self.settings()?;
         let starts_again = self.judge_tables(replicas, &with_rows, settings.resume_from)?;
         let (format, mode) = (settings.properties.required(key::CDC_FORMAT)?, Options::new(&settings.properties)?.mode);
         let state = &replicas.state;
-        if !state.tables.is_empty() && (state.format != format || state.mode != mode) {
+        // Flattened rows are read the same under either name.
+        let is_same_format =
+            state.format == format || [&*state.format, format].iter().all(|name| ["debezium", "upsert"].contains(name));
+        if state.tables.values().any(|table| table.first_sent.is_some()) && (!is_same_format || state.mode != mode) {
             return Err(Error::new(format!("{} was filled with another CDC_FORMAT or CDC_MODE", self.owner.shown()))
                 .hint("Use another table. Or empty this one and run once with RESUME_FROM = 'table', which repeats every change."));
         }
@@ -120,7 +121,12 @@ impl Inspected {
     }
 
     /// Forgets what was applied to tables that no longer hold it, and says whether that is all of them.
-    fn judge_tables(&mut self, replicas: &mut Replicas, with_rows: &[String], resume_from: ResumeFrom) -> Result<bool> {
+    fn judge_tables(
+        &mut self,
+        replicas: &mut Replicas,
+        with_rows: &BTreeSet<String>,
+        resume_from: ResumeFrom,
+    ) -> Result<bool> {
         let members = self.doubted_members(replicas, with_rows);
         if self.owner.is_schema() && !members.is_empty() {
             let is_reset = !self.stored.resets.is_empty();
@@ -139,21 +145,38 @@ impl Inspected {
             return Ok(false);
         }
         let is_whole = !self.owner.is_schema() || with_rows.is_empty();
-        let is_lost = |name: &str| is_whole || members.iter().any(|(member, _)| scope(member) == name);
+        let lost: BTreeSet<_> = members.iter().map(|(member, _)| scope(member)).collect();
+        let is_lost = |name: &str| is_whole || lost.contains(name);
         replicas.forget_positions(is_lost);
+        // A table that is filled afresh still follows its source.
+        let made = replicas
+            .state
+            .tables
+            .iter()
+            .filter(|(name, table)| table.is_made && is_lost(name) && replicas.existing.contains_key(*name));
+        let made: Vec<_> = made
+            .map(|(name, table)| {
+                (name.clone(), TableState { name: table.name.clone(), is_made: true, ..TableState::default() })
+            })
+            .collect();
         replicas.state.tables.retain(|name, _| !is_lost(name));
         if is_whole {
             // The rows that a history still has keep their numbers.
             let sequence = if with_rows.is_empty() { 0 } else { replicas.state.sequence };
-            replicas.state = State { sequence, ..State::default() };
+            replicas.state = State {
+                sequence,
+                obsolete_positions: std::mem::take(&mut replicas.state.obsolete_positions),
+                ..State::default()
+            };
         }
+        replicas.state.tables.extend(made);
         Ok(is_whole)
     }
 
     /// The tables of a schema that are not as the last import left them.
-    fn doubted_members(&self, replicas: &Replicas, with_rows: &[String]) -> Vec<(String, Doubt)> {
+    fn doubted_members(&self, replicas: &Replicas, with_rows: &BTreeSet<String>) -> Vec<(String, Doubt)> {
         let doubted = replicas.state.tables.iter().filter(|_| self.owner.is_schema()).filter_map(|(name, state)| {
-            let table = replicas.existing.iter().find(|existing| scope(&existing.table.name) == *name);
+            let table = replicas.existing.get(name);
             let mark = self.stored.identity.member_marks.get(name);
             let is_same = table.is_some_and(|existing| mark.is_none_or(|mark| existing.table.carries(mark)));
             let doubt = match (is_same, with_rows.contains(name)) {
@@ -181,12 +204,15 @@ impl Inspected {
         ))
     }
 
-    /// Settles the mark of each table that exists once the changes are applied.
-    pub(super) fn choose_marks(&mut self, replicas: &Replicas, state: &State, targets: &[Target]) -> Vec<Marked> {
-        let existing = replicas.existing.iter().map(|existing| existing.table.clone());
-        let is_changed = |table: &Table| targets.iter().any(|target| target.table.is(table));
-        let known = existing.filter(|table| state.tables.contains_key(&scope(&table.name)) || is_changed(table));
-        let made = targets.iter().filter(|target| !target.table.exists).map(|target| {
+    /// Settles the mark of each table that exists once the changes are applied. Gives them all, and those that the
+    /// source's DDL leaves alone.
+    pub(super) fn choose_marks(&mut self, plan: &Plan, state: &State) -> (Vec<Marked>, Vec<Marked>) {
+        let known = plan
+            .tables
+            .iter()
+            .filter(|(name, _)| state.tables.contains_key(*name))
+            .map(|(_, existing)| existing.table.clone());
+        let made = plan.targets.iter().filter(|target| !target.table.exists).map(|target| {
             let mut table = target.table.clone();
             table.define(&target.columns);
             table
@@ -199,7 +225,11 @@ impl Inspected {
         let marked: Vec<_> = known.chain(made).map(with_mark).collect();
         let members = marked.iter().filter(|_| self.owner.is_schema());
         self.stored.identity.member_marks = members.map(|(table, mark)| (scope(&table.name), mark.clone())).collect();
-        marked
+        let is_unaltered = |(table, _): &&Marked| {
+            plan.tables.get(&scope(&table.name)).map_or(plan.ddl.is_empty(), |existing| !existing.is_altered)
+        };
+        let watched = marked.iter().filter(is_unaltered).cloned().collect();
+        (marked, watched)
     }
 }
 
@@ -207,11 +237,11 @@ impl Replicas {
     /// Forgets which changes some tables have had, and which transactions were applied.
     fn forget_positions(&mut self, is_meant: impl Fn(&str) -> bool) {
         for (name, table) in self.state.tables.iter_mut().filter(|(name, _)| is_meant(name)) {
-            self.dropped_positions.extend(table.positions.take().map(|positions| positions.table));
-            (table.truncated_at, table.source, table.marks) = Default::default();
+            self.state.obsolete_positions.extend(table.forget_positions());
+            (table.source, table.seen.keys) = Default::default();
             self.forgotten_scopes.push(name.clone());
         }
-        self.state.topics.values_mut().for_each(|topic| topic.positions.clear());
+        self.state.topics.values_mut().for_each(|topic| topic.progress.clear());
         self.forgotten_scopes.push(TRANSACTIONS.to_owned());
     }
 }

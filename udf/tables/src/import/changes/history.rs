@@ -1,13 +1,12 @@
 //! The columns of `CDC_MODE = 'history'`: its own, the source's after each change, and the source's before it.
 
 use std::collections::HashSet;
-use std::sync::Arc;
 
-use kafka_import_base::{Column, ColumnType, Error, Result, TimeUnit};
-use kafka_import_changes::{Changed, Operation, RowRef, TypedChange};
-use kafka_import_codec::{OriginColumn, Scalar};
+use kafka_import_base::{Column, ColumnType, Error, Result, TimeUnit, quote};
+use kafka_import_changes::Layout;
+use kafka_import_codec::OriginColumn;
 
-use super::row_set::RowSet;
+use super::existing::StoredTable;
 use super::targets::Target;
 use crate::table::Table;
 
@@ -28,6 +27,11 @@ fn find(columns: &[Column], name: &str) -> Option<usize> {
     columns.iter().position(|column| column.name.eq_ignore_ascii_case(name))
 }
 
+/// The column for what a column was before the change.
+pub(super) fn before(name: &str) -> String {
+    format!("{BEFORE}{name}")
+}
+
 fn before_of(columns: &[Column], name: &str) -> Option<usize> {
     let (prefix, rest) = name.split_at_checked(BEFORE.len())?;
     find(columns, rest).filter(|_| prefix.eq_ignore_ascii_case(BEFORE))
@@ -35,10 +39,9 @@ fn before_of(columns: &[Column], name: &str) -> Option<usize> {
 
 /// What a table gets for some columns of the source.
 pub(super) fn with_own_columns(table: &Table, data: Vec<Column>) -> Result<Vec<Column>> {
-    let before: Vec<_> =
-        data.iter().map(|column| Column::new(format!("{BEFORE}{}", column.name), column.ty.clone())).collect();
+    let earlier: Vec<_> = data.iter().map(|column| Column::new(before(&column.name), column.ty.clone())).collect();
     let own = own_columns().into_iter().filter(|_| !table.exists);
-    let columns: Vec<_> = own.chain(data).chain(before).collect();
+    let columns: Vec<_> = own.chain(data).chain(earlier).collect();
     let mut names: HashSet<_> = table.column_names().map(str::to_ascii_lowercase).collect();
     match columns.iter().find(|column| !names.insert(column.name.to_ascii_lowercase())) {
         Some(column) => {
@@ -60,45 +63,36 @@ pub(super) fn data_columns(table: &Table, columns: &[Column]) -> Result<Vec<Colu
     Ok(columns.iter().filter(is_data).cloned().collect())
 }
 
-/// The rows for `entries`, each with its number.
-pub(super) fn row_set(target: &Target, changed: &Changed, entries: &[(i64, &TypedChange)]) -> Result<RowSet> {
-    let rows = |row: fn(&TypedChange) -> Option<RowRef>| -> Arc<[RowRef]> {
-        entries.iter().map(|(_, entry)| row(entry).unwrap_or(RowRef::NULL)).collect()
-    };
-    let any = rows(|entry| Some(entry.row));
-    let after = rows(|entry| entry.operation.writes_row().then_some(entry.row));
-    let before = rows(|entry| match entry.operation {
-        Operation::Delete | Operation::Before => Some(entry.row),
-        _ => entry.other_row,
-    });
-    let mut row_set = RowSet::default();
-    for Column { name, ty, .. } in own_columns().into_iter().filter(|own| find(&target.columns, &own.name).is_some()) {
-        if name == "cdc_unsent" {
-            row_set.add_with(&name, ty, entries, |list, (_, entry)| {
-                let mut unsent = changed.columns.iter().zip(entry.unsent()).filter(|(_, is_unsent)| **is_unsent);
-                unsent.try_for_each(|(column, _)| list.children()[0].push(Scalar::Text(&column.name)))?;
-                list.end_repeated()
-            })?;
-            continue;
-        }
-        row_set.add(&name, ty, entries, |(number, entry)| match name.as_str() {
-            "cdc_sequence" => Some(Scalar::Int(*number)),
-            "cdc_operation" => Some(Scalar::Text(entry.operation.name())),
-            "cdc_time" => entry.time.map(|ticks| Scalar::Timestamp { ticks, unit: TimeUnit::Micro, zoned: true }),
-            "cdc_position" => entry.details.as_ref()?.position_text.as_deref().map(Scalar::Text),
-            _ => Some(Scalar::Text(&entry.member()?.of.id)),
-        })?;
-    }
-    for column in &target.columns {
-        let (place, rows) = match (find(&changed.columns, &column.name), before_of(&changed.columns, &column.name)) {
-            (Some(place), _) if changed.key.contains(&place) || OriginColumn::named(&column.name).is_some() => {
-                (place, &any)
+/// The columns that the import fills, each with the SQL for its value in a row set called `given`.
+pub(super) fn values<'t>(layout: &Layout, target: &'t Target) -> Vec<(&'t Column, String)> {
+    let value = |name: &str| {
+        Some(match (find(&own_columns(), name), find(&layout.columns, name), before_of(&layout.columns, name)) {
+            (Some(_), ..) if name.eq_ignore_ascii_case("cdc_unsent") => {
+                let names = quote::list(layout.columns.iter().map(|column| &column.name));
+                format!("list_filter({names}, lambda name, place: given.unsent[place] = '1')")
             }
-            (Some(place), _) => (place, &after),
-            (None, Some(place)) => (place, &before),
-            (None, None) => continue,
-        };
-        row_set.pick(Column::new(&column.name, changed.columns[place].ty.clone()), &changed.store, place, rows);
-    }
-    Ok(row_set)
+            (Some(_), ..) => format!("given.{}", name["cdc_".len()..].to_ascii_lowercase()),
+            (_, Some(place), _) if layout.key.contains(&place) || OriginColumn::named(name).is_some() => {
+                format!("given.c{place}")
+            }
+            (_, Some(place), _) => format!("if(given.operation = 'delete', NULL, given.c{place})"),
+            (_, _, Some(place)) => format!("if(given.operation = 'delete', given.c{place}, given.b{place})"),
+            _ => return None,
+        })
+    };
+    target.columns.iter().filter_map(|column| Some((column, value(&column.name)?))).collect()
+}
+
+/// Joins a history, as `stored`, with the same changes in a row set. Without their positions, nothing can.
+pub(super) fn same_change(layout: &Layout, target: &Target, stored: &StoredTable) -> Option<String> {
+    find(&target.columns, "cdc_position")?;
+    let is_of_change = |column: &Column| {
+        OriginColumn::named(&column.name).is_none()
+            && !["cdc_sequence", "cdc_time", "cdc_transaction", "cdc_unsent"]
+                .contains(&&*column.name.to_ascii_lowercase())
+    };
+    let same = values(layout, target).into_iter().filter(|(column, _)| is_of_change(column));
+    let same =
+        same.filter_map(|(column, value)| Some(format!("{} IS NOT DISTINCT FROM {value}", stored.column(column)?)));
+    Some(same.collect::<Vec<_>>().join(" AND "))
 }

@@ -1,11 +1,15 @@
 //! The import of a change stream. `kafka_stage` does all the thinking, and `kafka_apply` runs what it wrote.
 //!
-//! The generated SQL reports the tables (`catalog`). The scan spools the records, which `read` decodes for the tables
-//! that `targets` settles on. `lookup` asks what is stored of their keys, `settle` folds them, and `statements` writes
-//! the DDL and DML, whose rows come from row sets.
+//! The generated SQL reports the tables (`catalog`). A first scan spools the records, which `read` decodes for the
+//! tables that `targets` settles on (`alterations`, `keys`, `columns`). `lookup` asks what is stored of their keys, a
+//! second scan folds them (`settle`), and `statements` writes the DDL and DML, whose rows come from row sets.
 
+mod alterations;
 mod catalog;
+mod columns;
+mod existing;
 mod history;
+mod keys;
 mod lookup;
 mod read;
 mod rehearsal;
@@ -16,16 +20,16 @@ mod statements;
 mod stream;
 mod targets;
 mod topics;
+mod widening;
 
 use std::sync::Arc;
 
 use catalog::Replicas;
-use kafka_import_base::{Error, ReadType, Result, quote};
-use kafka_import_changes::scope;
-use kafka_import_engine::{Scan, Share};
-use lookup::Lookup;
+use kafka_import_base::{Error, ReadType, Reason, Result, quote};
+use kafka_import_changes::{Limits, RowSet, scope};
+use kafka_import_engine::{Pending, Scan, Share};
 use read::ReadChanges;
-pub(super) use row_set::RowSet;
+use row_set::RowSets;
 pub(super) use settle::SettledChanges;
 pub(super) use stream::check_properties;
 
@@ -40,7 +44,9 @@ pub(super) enum ChangesPhase {
     /// It takes the records that were held back, and then the scan starts.
     Ready(Box<Replicas>),
     Reading(Scan<ReadChanges>),
-    LookingUp(Box<ReadChanges>, Lookup),
+    /// It takes the answers to a query of these row sets, and then the second scan starts.
+    LookingUp(Box<ReadChanges>, RowSets),
+    Folding(Scan<SettledChanges>),
     /// For `kafka_apply`.
     Settled(Box<SettledChanges>),
 }
@@ -63,24 +69,33 @@ impl ChangesPhase {
                 let query = run.take_tables_with_rows(&mut replicas, answer)?;
                 (Self::Ready(replicas), query)
             }
-            (Self::Ready(mut replicas), Step::HeldRecord) => {
-                replicas.held.push(retry::stored_record(answer)?);
+            (Self::Ready(replicas), Step::HeldRecord) => {
+                let (id, record) = retry::stored_record(answer)?;
+                let mut writer = replicas.held.writer(&id);
+                writer.push(&record.borrow(), Reason::default()).and_then(|()| writer.flush())?;
                 (Self::Ready(replicas), String::new())
             }
             (Self::Reading(scan), Step::Scanned) => {
-                let read = scan.finish()?;
-                let (lookup, query) = Lookup::new(run, &read)?;
-                (Self::LookingUp(read.into(), lookup), query)
+                let (read, mut row_sets) = (scan.finish()?, RowSets::default());
+                let query = run.lookup_query(&read, &mut row_sets);
+                (Self::LookingUp(read.into(), row_sets), query)
             }
-            (Self::LookingUp(read, lookup), Step::Fold) => {
-                (Self::Settled(run.settle(*read, lookup, answer)?.into()), String::new())
+            (Self::LookingUp(mut read, row_sets), Step::Known) => {
+                read.take_answer(answer)?;
+                (Self::LookingUp(read, row_sets), String::new())
+            }
+            (Self::Folding(scan), Step::Scanned) => (Self::Settled(scan.finish()?.into()), String::new()),
+            (Self::Settled(mut settled), Step::Measured) => {
+                settled.take_measure(answer)?;
+                (Self::Settled(settled), String::new())
             }
             (Self::Settled(mut settled), Step::Unmoved) => {
-                settled.results.stored.mark = run.check_unmoved(answer, &settled.marked)?;
+                settled.results.stored.mark =
+                    run.check_unmoved(answer, &settled.watched)?.or((!settled.marked.is_empty()).then(|| run.mark()));
                 (Self::Settled(settled), String::new())
             }
             (Self::Settled(settled), Step::Sizes) => {
-                return Ok((Phase::Done(settled.take_sizes(answer)?.into()), String::new()));
+                return Ok((Phase::Done(settled.finish().into()), String::new()));
             }
             _ => return Err(out_of_order()),
         };
@@ -89,15 +104,28 @@ impl ChangesPhase {
 
     /// The next phase, and the share of the statement that is starting.
     pub(super) fn scan(self, run: &Inspected, threads: usize) -> Result<(Self, Share)> {
-        let (Self::Ready(replicas), run) = (self, run.clone()) else { return Err(out_of_order()) };
-        let scan = Scan::start(threads, move || run.read_changes(*replicas));
-        let batches = scan.batches();
-        Ok((Self::Reading(scan), batches))
+        let run = run.clone();
+        match self {
+            Self::Ready(replicas) => {
+                let scan =
+                    Scan::cancellable(threads, move |cancel| run.read_changes(*replicas, Limits::new(threads, cancel)));
+                let batches = scan.batches();
+                Ok((Self::Reading(scan), batches))
+            }
+            Self::LookingUp(read, _) => {
+                let scan = Scan::cancellable(1, move |cancel| {
+                    run.settle(*read, &Limits::new(threads, cancel)).map(Pending::ready)
+                });
+                let batches = scan.batches();
+                Ok((Self::Folding(scan), batches))
+            }
+            _ => Err(out_of_order()),
+        }
     }
 
     pub(super) fn row_set(&self, name: &str) -> Option<Arc<RowSet>> {
         match self {
-            Self::LookingUp(_, lookup) => lookup.row_sets.get(name),
+            Self::LookingUp(_, row_sets) => row_sets.get(name),
             Self::Settled(settled) => settled.row_sets.get(name),
             _ => None,
         }

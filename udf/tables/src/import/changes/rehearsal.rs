@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use kafka_import_base::{Reason, Result, Spool};
-use kafka_import_changes::{Batch, PartFacts};
+use kafka_import_changes::{Batch, Limits, PartFacts};
 use kafka_import_engine::Session;
 
 use super::catalog::Replicas;
@@ -28,17 +28,18 @@ impl Inspected {
                 writer.push(record, Reason::default())?;
                 writer.flush().map(|()| true)
             })?;
-            let facts = PartFacts { is_alone: true, first_new_offset: 0, has_lag: true, horizon: None };
-            let parts = spool.partitions().into_iter().map(|(id, _)| part(id, Vec::new(), &spool, facts, settings));
+            let facts = PartFacts { is_alone: true, read: Some(0..0), has_lag: true, is_capped: false };
+            let parts = spool
+                .partitions()
+                .into_iter()
+                .map(|(id, _)| part(id, &Arc::default(), &spool, facts.clone(), settings));
             let (planner, stream) =
                 (self.planner(replicas, settings)?, stream::open(settings, Some(session.source()))?);
-            let (batch, _) = Batch::read(&planner, &stream, parts.collect(), 0)?;
-            let mut bad = 0;
-            for (origin, fault) in batch.entries.iter().filter_map(|entry| Some((entry.origin, entry.fault()?))) {
-                admit(&records.rejects, &batch, origin, fault, records.width())?;
-                bad += 1;
-            }
-            Ok(format!("{} changes fit their tables, and {bad} would be rejected", batch.entries.len() - bad))
+            let (batch, _) = Batch::read(&planner, &stream, parts.collect(), &Limits::new(1, Default::default()))?;
+            let (good, bad) = batch.faults()?;
+            bad.iter()
+                .try_for_each(|(origin, fault)| admit(&records.rejects, &batch, *origin, fault, records.width()))?;
+            Ok(format!("{good} changes fit their tables, and {} would be rejected", bad.len()))
         };
         Ok(vec![CheckLine::of("sample", tried()), CheckLine::ok("resume", describe(&pass.plan))])
     }

@@ -1,107 +1,47 @@
-//! Rows for a generated statement to read: cells picked from a table's changes, beside columns of their own.
+//! The row sets that a run's generated statements read, and the SQL that joins them with a table.
 
 use std::sync::Arc;
 
-use arrow_array::{RecordBatch, make_array};
-use arrow_data::ArrayData;
-use kafka_import_base::{Column, ColumnType, Error, Result, arrow_schema};
-use kafka_import_changes::{RowRef, Store, invalid};
-use kafka_import_codec::{Batches, ColumnBuilder, Scalar};
-
-/// DuckDB's own chunk size.
-const BATCH_ROWS: usize = 2048;
-
-/// Rows for a generated statement to read.
-#[derive(Default)]
-pub struct RowSet {
-    pub columns: Vec<Column>,
-    cells: Vec<Cells>,
-    rows: usize,
-}
-
-enum Cells {
-    Picked {
-        store: Arc<Store>,
-        column: usize,
-        rows: Arc<[RowRef]>,
-    },
-    /// An array for each batch.
-    Own(Vec<ArrayData>),
-}
-
-impl RowSet {
-    pub fn is_empty(&self) -> bool {
-        self.rows == 0
-    }
-
-    pub fn len(&self) -> usize {
-        self.rows
-    }
-
-    pub(super) fn pick(&mut self, column: Column, store: &Arc<Store>, place: usize, rows: &Arc<[RowRef]>) {
-        self.columns.push(column);
-        self.cells.push(Cells::Picked { store: store.clone(), column: place, rows: rows.clone() });
-        self.rows = rows.len();
-    }
-
-    pub(super) fn add<T>(
-        &mut self,
-        name: &str,
-        ty: ColumnType,
-        items: &[T],
-        cell: impl for<'a> Fn(&'a T) -> Option<Scalar<'a>>,
-    ) -> Result<()> {
-        self.add_with(name, ty, items, |builder, item| match cell(item) {
-            Some(value) => builder.push(value),
-            None => {
-                builder.push_null();
-                Ok(())
-            }
-        })
-    }
-
-    pub(super) fn add_with<T>(
-        &mut self,
-        name: &str,
-        ty: ColumnType,
-        items: &[T],
-        push: impl Fn(&mut ColumnBuilder, &T) -> kafka_import_codec::Decoded,
-    ) -> Result<()> {
-        let (mut builder, field) = (ColumnBuilder::new(name, &ty, &Arc::default()), ty.arrow_field(name));
-        let arrays = items.chunks(BATCH_ROWS).map(|items| {
-            items.iter().try_for_each(|item| push(&mut builder, item)).map_err(|fault| Error::clone(fault.error()))?;
-            builder.finish(field.data_type()).map_err(invalid)
-        });
-        self.cells.push(Cells::Own(arrays.collect::<Result<_>>()?));
-        self.columns.push(Column::new(name, ty));
-        self.rows = items.len();
-        Ok(())
-    }
-
-    pub fn batches(self: Arc<Self>) -> Batches {
-        let schema = arrow_schema(&self.columns);
-        Box::new((0..self.rows.div_ceil(BATCH_ROWS)).map(move |batch| {
-            let range = batch * BATCH_ROWS..self.rows.min((batch + 1) * BATCH_ROWS);
-            let arrays = self.cells.iter().map(|cells| match cells {
-                Cells::Picked { store, column, rows } => store.gather(*column, &rows[range.clone()]),
-                Cells::Own(arrays) => Ok(make_array(arrays[batch].clone())),
-            });
-            RecordBatch::try_new(schema.clone(), arrays.collect::<Result<_>>()?).map_err(invalid)
-        }))
-    }
-}
+use kafka_import_base::quote;
+use kafka_import_changes::{Layout, RowSet};
 
 #[derive(Default)]
 pub(crate) struct RowSets(Vec<Arc<RowSet>>);
 
 impl RowSets {
-    /// Gives the call that reads the row set.
-    pub(crate) fn add(&mut self, row_set: RowSet) -> String {
-        self.0.push(Arc::new(row_set));
-        format!("kafka_change_rows(getvariable('kafka_run'), '{}')", self.0.len() - 1)
+    /// Gives the call that reads the row set, unless that is empty.
+    pub(crate) fn add(&mut self, row_set: &RowSet) -> Option<String> {
+        (!row_set.is_empty()).then(|| {
+            self.0.push(Arc::new(row_set.clone()));
+            format!("kafka_change_rows(getvariable('kafka_run'), '{}')", self.0.len() - 1)
+        })
     }
 
     pub(crate) fn get(&self, name: &str) -> Option<Arc<RowSet>> {
         self.0.get(name.parse::<usize>().ok()?).cloned()
     }
+}
+
+/// Joins a row set of keys, as `given`, with what `stored` gives for each of the key's columns, by their places in the
+/// key and in the layout.
+pub(super) fn same_key_as(layout: &Layout, stored: impl Fn(usize, usize) -> Option<String>) -> String {
+    let equals = if layout.is_bag { "IS NOT DISTINCT FROM" } else { "=" };
+    let same = |(number, &place)| Some(format!("{} {equals} given.k{number}", stored(number, place)?));
+    layout.key.iter().enumerate().filter_map(same).collect::<Vec<_>>().join(" AND ")
+}
+
+/// Joins the table, as `stored`, with a row set of keys, as `given`.
+pub(super) fn same_key(layout: &Layout) -> String {
+    same_key_as(layout, |_, place| Some(format!("stored.{}", quote::identifier(&layout.columns[place].name))))
+}
+
+/// A query for the rows of all `selects`, which give one text each, as `record`. They are nested, since DuckDB limits
+/// how many may stand in a row.
+pub(super) fn union_all(mut selects: Vec<String>) -> String {
+    const AT_ONCE: usize = 50;
+    while selects.len() > AT_ONCE {
+        selects = selects.chunks(AT_ONCE).map(|some| format!("FROM ({})", some.join("\nUNION ALL "))).collect();
+    }
+    selects.insert(0, "SELECT '' AS record WHERE false".to_owned());
+    selects.join("\nUNION ALL ")
 }

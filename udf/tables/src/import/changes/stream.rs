@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use kafka_import_base::{Error, Result};
 use kafka_import_changes::{GivenSchemas, Options, Product, Stream, is_schema};
-use kafka_import_codec::read_schema_file;
+use kafka_import_codec::{Side, format_name, read_schema_file};
 use kafka_import_engine::{Settings, open_registry};
 use kafka_import_kafka::{Next, RangeReader, Source};
 use kafka_import_request::{Key, Properties, key};
@@ -25,9 +25,12 @@ pub(super) fn open(settings: &Settings, source: Option<&dyn Source>) -> Result<S
             "Leave it out.",
         )?;
     }
+    let of_avro = |side, property| {
+        if format_name(properties, side) == "protobuf" { Ok(Vec::new()) } else { files(properties, property) }
+    };
     let mut given = GivenSchemas {
-        keys: files(properties, key::KEY_SCHEMA_FILE)?,
-        values: files(properties, key::VALUE_SCHEMA_FILE)?,
+        keys: of_avro(Side::Key, key::KEY_SCHEMA_FILE)?,
+        values: of_avro(Side::Value, key::VALUE_SCHEMA_FILE)?,
     };
     if let (Some(topic), Some(source)) = (properties.given(key::SCHEMA_TOPIC), source) {
         read_topic(source, settings, topic, &mut given.values)?;

@@ -18,13 +18,17 @@ pub(super) fn check(
 ) -> Result<()> {
     for topic in &mut plan.topics {
         let (name, partitions) = (topic.log.name.clone(), topic.log.partitions.len());
-        let Some(last) = state.topics.get(&name).cloned() else { continue };
+        let Some((earlier_partitions, read_at_ms)) =
+            state.topics.get(&name).map(|topic| (topic.partitions, topic.read_at_ms))
+        else {
+            continue;
+        };
         let is_reset = stored.resets.contains_key(&name);
         state.has_gap |= skips_records(topic, stored);
-        if state.lacks_order && last.partitions != partitions && !is_reset {
+        if state.lacks_order && earlier_partitions != partitions && !is_reset {
             return Err(Error::new(format!(
                 "topic \"{name}\" had {} partitions, and now has {partitions}",
-                last.partitions
+                earlier_partitions
             ))
             .detail("Its changes have no order but that of their partitions, and a key may now be in two of them.")
             .hint(
@@ -32,11 +36,11 @@ pub(super) fn check(
                      present offsets as START_AT: that skips and repeats nothing, but may apply changes out of order.",
             ));
         }
-        let Some(retention) = missed_tombstones(topic, source, now_ms - last.read_at_ms)? else { continue };
+        let Some(retention) = missed_tombstones(topic, source, now_ms - read_at_ms)? else { continue };
         let fact = format!(
             "it is compacted, and was left unread for {} ms, longer than its delete.retention.ms of {retention}, so \
              deletes may be gone",
-            now_ms - last.read_at_ms
+            now_ms - read_at_ms
         );
         if settings.on_loss == OnLoss::Stop && !is_reset {
             return Err(Error::new(format!("records may have been lost in topic \"{name}\": {fact}")).hint(
@@ -46,8 +50,22 @@ pub(super) fn check(
             ));
         }
         state.has_gap = true;
-        state.topics.remove(&name);
+        state.topics.entry(name.clone()).and_modify(|topic| topic.read_at_ms = now_ms);
         topic.partitions[0].notes.push(format!("topic \"{name}\": {fact}"));
+    }
+    Ok(())
+}
+
+/// DDL is written before the changes that follow it. If its topic's end is fixed last, no change is read without it.
+pub(super) fn reach_latest_ddl(plan: &mut Plan, state: &State, source: &dyn Source, settings: &Settings) -> Result<()> {
+    let has_ddl = |topic: &&mut TopicPlan| state.topics.get(&topic.log.name).is_some_and(|topic| topic.has_ddl);
+    for topic in plan.topics.iter_mut().filter(has_ddl).filter(|_| settings.end_at.is_none()) {
+        let now = source.describe(&topic.log.name)?;
+        for planned in topic.partitions.iter_mut().filter(|_| now.topic_id == topic.log.topic_id) {
+            let end =
+                now.partitions.iter().find(|log| log.partition == planned.log.partition).map(|log| log.stable_end);
+            planned.offsets.end = planned.offsets.end.max(end.unwrap_or(0));
+        }
     }
     Ok(())
 }

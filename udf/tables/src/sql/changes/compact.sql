@@ -1,3 +1,2 @@
 CREATE OR REPLACE TABLE ${positions} AS
-FROM (FROM ${positions} QUALIFY row_number() OVER (PARTITION BY ${key}, is_snapshot ORDER BY major DESC, minor DESC) = 1)
-ORDER BY major;
+FROM ${positions} QUALIFY row_number() OVER (PARTITION BY ${key}, log IS NULL ORDER BY serial DESC) = 1;

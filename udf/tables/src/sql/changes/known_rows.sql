@@ -1,1 +1,2 @@
-SELECT concat_ws(' ', 'row', ${place}, number) FROM ${keys} AS given SEMI JOIN ${table} AS stored ON ${same_key}
+SELECT concat_ws(' ', 'row', hash_high, hash_low)
+FROM (FROM ${keys} WHERE wants_row = 1) AS given SEMI JOIN ${table} AS stored ON ${same_key}
