@@ -6,6 +6,7 @@ import statistics
 import sys
 import tempfile
 from collections.abc import Sequence
+from contextlib import ExitStack
 from pathlib import Path
 
 import duckdb
@@ -65,10 +66,11 @@ class Bench:
                     _check(database, "SELECT count(*) FROM orders", f"SELECT {len(changes.numbers)}")
                 database.unlink()
 
-    def memory(self, size: str, changes: Changes) -> None:
-        database, statement = self._scratch / "memory.duckdb", self._import([changes], CDC_FORMAT="debezium")
+    def memory(self, name: str, changes: Changes) -> None:
+        database = self._scratch / "memory.duckdb"
+        statement = self._import([changes], CDC_FORMAT="debezium", CONSUME_ALL_OFFSETS="true")
         for _ in range(self._repeats):
-            self._run(f"{size} import in {MEMORY_LIMIT}", database, f"SET memory_limit = '{MEMORY_LIMIT}'; {statement}")
+            self._run(name, database, f"SET memory_limit = '{MEMORY_LIMIT}'; {statement}")
             _check_replica(database, changes)
             database.unlink()
 
@@ -127,7 +129,8 @@ def _report(figures: Figures) -> bool:
         ("apply", "append only the after images", "wall_seconds", None),
         ("apply to large table", "apply to small table", "wall_seconds", MOST_AGAINST_SMALL_TABLE),
         ("MERGE into large table", "MERGE into small table", "wall_seconds", None),
-        (f"large import in {MEMORY_LIMIT}", f"small import in {MEMORY_LIMIT}", "peak_mib", MOST_MEMORY_OF_TEN_TIMES),
+        ("ten changes to each key", "one change to each key", "peak_mib", MOST_MEMORY_OF_TEN_TIMES),
+        ("one change to ten times the keys", "one change to each key", "peak_mib", MOST_MEMORY_OF_TEN_TIMES),
         ("idle run on large schema", "idle run on small schema", "wall_seconds", MOST_IDLE_TIME_OF_TEN_TIMES),
     ]:
         ratio = median(name, figure) / median(other, figure)
@@ -145,29 +148,39 @@ def main(arguments: Sequence[str] | None = None) -> int:
     options = parser.parse_args(arguments)
     keys, later = options.thousands * 1000, SMALL_BATCH * (2 * options.repeats + 1)
     backlog, large = Changes(keys, range(2 * keys)), Changes(10 * keys, range(10 * keys))
-    small, tables = Changes(keys, range(keys)), max(1, options.thousands // 5)
+    tables = max(1, options.thousands // 5)
+    in_limited_memory = {
+        "one change to each key": Changes(keys, range(keys)),
+        "ten changes to each key": Changes(keys, range(10 * keys)),
+        "one change to ten times the keys": large,
+    }
     batches = [Changes(load.keys, range(load.numbers.stop, load.numbers.stop + later)) for load in (backlog, large)]
     with (
         Broker(FOLDER / "broker") as broker,
         Registry() as registry,
         tempfile.TemporaryDirectory(dir=FOLDER) as scratch,
+        ExitStack() as cleanup,
     ):
+        # After a kill, the kept broker would refuse its next start.
+        cleanup.callback(broker.stop)
         register(registry)
-        for changes in (backlog, small, large, *batches):
+        for changes in (backlog, *in_limited_memory.values(), *batches):
             changes.topic(broker, registry)
         bench = Bench(broker, registry, Path(scratch), options.repeats)
         if not options.generate_only:
             bench.backlog(backlog)
-            for size, changes, count in [("small", small, tables), ("large", large, 10 * tables)]:
-                bench.memory(size, changes)
-                bench.idle(size, count)
+            for name, changes in in_limited_memory.items():
+                bench.memory(name, changes)
+            bench.idle("small", tables)
+            bench.idle("large", 10 * tables)
             bench.small_batches("small", backlog, batches[0])
             bench.small_batches("large", large, batches[1])
-        broker.stop()
     if options.generate_only:
         return 0
     print(f"{2 * keys:,} changes to {keys:,} keys; then {SMALL_BATCH:,} to tables of {keys:,} and {10 * keys:,} rows.")
-    print(f"Imports of {keys:,} and {10 * keys:,} inserts; schemas of {tables:,} and {10 * tables:,} tables.")
+    print(
+        f"Changes to each of {keys:,} keys under a memory_limit of {MEMORY_LIMIT}; schemas of {tables:,} and {10 * tables:,} tables."
+    )
     print(f"{os.cpu_count()} cores, shared with the broker; medians.\n")
     return 0 if _report(bench.figures) else MISSED_TARGET
 

@@ -79,6 +79,8 @@ def seats(random: Random) -> str:
 
 def waited_inserts(first_client: bool) -> str:
     """Two clients go through the seats in step, so that nearly every insert waits for its seat's delete."""
-    leave = "BEGIN; UPDATE seat SET holder = 0 WHERE id = {0}; SELECT pg_sleep(0.1); DELETE FROM seat WHERE id = {0}; COMMIT;"
+    leave = "UPDATE seat SET holder = 0 WHERE id = {0}; SELECT pg_sleep(0.1); DELETE FROM seat WHERE id = {0}"
     sit = "SELECT pg_sleep(0.03); INSERT INTO seat VALUES ({0}, 1);"
-    return "\n".join((leave if first_client else sit).format(seat) for seat in range(100, 100 + SEATS))
+    return "\n".join(
+        (f"BEGIN; {leave}; COMMIT;" if first_client else sit).format(seat) for seat in range(100, 100 + SEATS)
+    )

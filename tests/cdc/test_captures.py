@@ -110,7 +110,8 @@ def test_flattened_rows_without_a_schema_fill_a_table_that_gives_the_types(world
     world.stock_duckdb.run("""
         CREATE SCHEMA replica;
         CREATE TABLE replica.t (
-            id INTEGER, name VARCHAR, price DECIMAL(10, 2), born DATE, seen TIMESTAMP, made TIMESTAMP, ts TIMESTAMPTZ, b BLOB
+            id INTEGER, name VARCHAR, price DECIMAL(10, 2), born DATE,
+            seen TIMESTAMP, made TIMESTAMP, ts TIMESTAMPTZ, b BLOB
         )
     """)
 
@@ -144,10 +145,9 @@ def test_each_of_mysqls_types(world, replay):
         {name: capture.final[name] for name in capture.final.keys() - {"dflt", "ubig", "zero"}},
     )
 
-    for row in theirs["misc"]:
-        row["y"] = row["y"] or 2000
     for row in ours["misc"] + theirs["misc"]:
-        row["j"] = json.loads(row["j"])
+        # And of the year 0.
+        row.update(j=json.loads(row["j"]), y=None if row["id"] % 10 == 3 else row["y"])
     for row in ours["bits"]:
         row.update({name: int(row[name], 2).to_bytes(-(-len(row[name]) // 8)) for name in ("b5", "b12", "b64")})
         row["b1"] = bytes([row["b1"]])
@@ -202,6 +202,22 @@ def test_without_its_ddl_a_renamed_column_is_reported(replay):
     _, report = replay("mysql-rencol", with_ddl=False)
 
     assert "t has diverged from its source: column s went as s2 came" in notes(report)
+
+
+def test_without_its_ddl_a_renamed_table_is_reported(replay):
+    _, report = replay("mysql-rentab", with_ddl=False)
+
+    assert "u has diverged from its source: it may be t under a new name" in notes(report)
+
+
+def test_a_rename_is_mended_when_its_ddl_is_read_last(world):
+    capture = Capture(world, "mysql-rentab")
+    for is_ddl in (False, True):
+        capture.send(record for record in capture.records if ("." not in record["topic"]) == is_ddl)
+        report = capture.take()
+
+    assert_equal(tables(world), capture.final)
+    assert "diverged" not in notes(report)
 
 
 def test_a_truncate_is_a_transaction_of_its_own(world, replay):

@@ -130,7 +130,7 @@ def test_the_example_runs_and_a_second_run_adds_nothing(world):
     script = (REPOSITORY / "sql" / "changes" / "replica.sql").read_text()
     script = script.replace("localhost:9092", stream.servers["BOOTSTRAP_SERVERS"])
     script = script.replace("http://localhost:8081", world.registry.url)
-    script = script.replace(r"'shop\..*'", f"'{stream.properties['TOPIC_PATTERN']}'")
+    script = script.replace(r"'shop(\..*)?'", f"'{stream.properties['TOPIC_PATTERN']}'")
     assert "localhost" not in script
 
     world.program.run(script)

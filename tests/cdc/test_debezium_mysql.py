@@ -66,7 +66,8 @@ def seats(random):
     def one():
         seat, holder = random.randrange(bank.SEATS), random.randrange(3)
         return random.choice([
-            f"BEGIN; UPDATE seat SET holder = -1 WHERE id = {seat}; DO SLEEP(0.01); DELETE FROM seat WHERE id = {seat}; COMMIT;",
+            f"BEGIN; UPDATE seat SET holder = -1 WHERE id = {seat}; DO SLEEP(0.01); "
+            f"DELETE FROM seat WHERE id = {seat}; COMMIT;",
             f"REPLACE INTO seat VALUES ({seat}, {holder});",
             f"INSERT INTO visit VALUES ({seat}, {holder}), ({seat}, {holder});",
             f"UPDATE visit SET score = {holder} WHERE seat = {seat} LIMIT 2;",

@@ -22,8 +22,9 @@ FILE = proto_file(
             {field("name", 3, ".google.protobuf.StringValue")} {field("price", 4, ".confluent.type.Decimal")}
         }}
         nested_type {{
-            name: 'Source' {field("connector", 1, "string")} {field("ts_ms", 2, "int64")} {field("snapshot", 3, "string")}
-            {field("sequence", 4, "string")} {field("schema", 5, "string")} {field("table", 6, "string")}
+            name: 'Source' {field("connector", 1, "string")} {field("ts_ms", 2, "int64")}
+            {field("snapshot", 3, "string")} {field("sequence", 4, "string")}
+            {field("schema", 5, "string")} {field("table", 6, "string")}
         }}
     }}
     message_type {{ name: 'Key' {field("id", 1, "int32")} }}

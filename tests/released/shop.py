@@ -25,6 +25,7 @@ class Shop:
         self.program = Program(folder / "shop.duckdb")
         self.program.environment["KAFKA_IMPORT_CONNECTIONS"] = str(folder / "connections.json")
         self.sales, self.changes = Topic(broker, "sales"), Topic(broker, "changes")
+        self.audit = Topic(broker, "audit")
 
     def sell(self, *numbers: object) -> None:
         produce(self.sales, [Record(json.dumps({"n": n}).encode(), partition=at % 2) for at, n in enumerate(numbers)])
@@ -38,6 +39,18 @@ class Shop:
         counts = [{"data_collection": "pets", "event_count": 1}]
         end = {"status": "END", "id": f"{transaction}:{lsn}", "data_collections": counts}
         produce(self.changes, [Record(json.dumps(end).encode())])
+
+    def audit_changes(self, *places: int) -> None:
+        changes = (
+            {"op": "u", "source": {"table": "pets", "ts_ms": 1000, "lsn": lsn}, "after": {"id": 1, "name": f"at {lsn}"}}
+            for lsn in places
+        )
+        produce(self.audit, [Record(json.dumps(change).encode()) for change in changes])
+
+    def keep_history(self) -> list[Row]:
+        source = {"BOOTSTRAP_SERVERS": self.broker.address, "TOPIC_NAME": "audit", "CDC_FORMAT": "debezium"}
+        how = {"CREATE_TABLE": "true", "KEY_COLUMNS": "id", "CDC_MODE": "history"}
+        return self.program.run(import_into("history", {**source, **how}))
 
     def import_sales(self, table: str, **properties: object) -> list[Row]:
         return self.program.run(import_into(table, {**self._sales_source(), **properties}))
@@ -83,6 +96,9 @@ class Shop:
         self.end_transaction(7, 21)
         self.change(8, 30, 2, "held")
         self.replicate()
+        self.audit.create()
+        self.audit_changes(20, 30)
+        self.keep_history()
 
 
 def main(archive: str) -> None:

@@ -23,13 +23,14 @@ def released(tmp_path_factory):
         files.extractall(folder, filter="tar")
     with Broker(folder / "broker") as broker:
         shop = Shop(folder, broker)
-        for topic in (shop.sales, shop.changes):
-            topic.partitions = 2
+        for topic, partitions in ((shop.sales, 2), (shop.changes, 2), (shop.audit, 1)):
+            topic.partitions = partitions
             topic.await_leaders()
         shop.sell(*NEW_SALES)
         shop.end_transaction(8, 31)
         shop.change(9, 10, 1, "committed later")
         shop.end_transaction(9, 41)
+        shop.audit_changes(20, 30, 10)
         yield shop
 
 
@@ -99,6 +100,17 @@ def test_a_replica_applies_its_held_change_and_no_stored_position_makes_it_skip_
     assert shop.program.run("FROM replica.pets ORDER BY id") == [
         {"id": 1, "name": "committed later"},
         {"id": 2, "name": "held"},
+    ]
+
+
+def test_a_history_knows_a_replay_by_its_own_rows(shop):
+    [report] = shop.keep_history()
+
+    assert (report["rows_imported"], report["duplicates"]) == (1, 2)
+    assert [tuple(row.values()) for row in shop.program.run("SELECT cdc_sequence, name FROM history ORDER BY 1")] == [
+        (1, "at 20"),
+        (2, "at 30"),
+        (3, "at 10"),
     ]
 
 

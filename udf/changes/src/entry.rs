@@ -1,10 +1,10 @@
 //! A change whose values are in its table's columns, as it waits in a scratch file.
 
-use kafka_import_base::{Result, Shelf};
 use kafka_import_codec::Fault;
 use serde::{Deserialize, Serialize};
 
 use crate::change::{Operation, SnapshotRow};
+use crate::packed::{self, as_bytes};
 use crate::stamp::Stamp;
 
 /// A record, by the place of its partition among those that the import reads.
@@ -16,7 +16,7 @@ pub struct Origin {
 
 /// Stands for a key of one table. Two keys are taken to be equal if these are.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub(crate) struct KeyHash(#[serde(with = "postcard::fixint::le")] pub u128);
+pub(crate) struct KeyHash(#[serde(with = "packed")] pub u128);
 
 /// What it takes to put a change in order. It leads the entry, so it can be read alone.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -25,6 +25,7 @@ pub(crate) struct Head {
     /// `None` for a record that could not be read, and for a change that only completes its transaction.
     pub table: Option<u32>,
     pub operation: Operation,
+    #[serde(with = "packed")]
     pub stamp: Stamp,
     /// In a history, it stands for the change itself.
     pub key: KeyHash,
@@ -81,10 +82,14 @@ pub(crate) struct Member {
 /// A change's values. Rows and keys are in their table's formats.
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Body<'a> {
+    #[serde(serialize_with = "as_bytes")]
     pub key: &'a [u8],
+    #[serde(serialize_with = "as_bytes")]
     pub row: &'a [u8],
     /// Those of `Head::other_key`. In a history, the row is the before image.
+    #[serde(serialize_with = "as_bytes")]
     pub other_key: &'a [u8],
+    #[serde(serialize_with = "as_bytes")]
     pub other_row: &'a [u8],
     pub details: Option<Box<Details>>,
 }
@@ -128,25 +133,4 @@ impl Body<'_> {
     pub(crate) fn unsent(&self) -> &str {
         self.details.as_ref().map_or("", |details| &details.unsent)
     }
-}
-
-#[inline]
-pub(crate) fn append(out: &mut Vec<u8>, value: &impl Serialize) {
-    postcard::to_io(value, out).expect("writing to memory cannot fail");
-}
-
-pub(crate) fn shelve(shelf: &mut Shelf, value: &impl Serialize) -> Result<()> {
-    shelf.push(0, |out| append(out, value))
-}
-
-/// Takes a value from the front of what this process has written.
-#[inline]
-pub(crate) fn take<'a, T: Deserialize<'a>>(bytes: &mut &'a [u8]) -> T {
-    let value;
-    (value, *bytes) = postcard::take_from_bytes(bytes).expect("a scratch file holds what was written to it");
-    value
-}
-
-pub(crate) fn read<'a, T: Deserialize<'a>>(mut bytes: &'a [u8]) -> T {
-    take(&mut bytes)
 }

@@ -15,6 +15,7 @@ mod entry;
 mod fold;
 mod layout;
 mod options;
+mod packed;
 mod payload;
 mod row_set;
 mod stamp;

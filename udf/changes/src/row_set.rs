@@ -6,8 +6,9 @@ use arrow_array::{ArrayRef, RecordBatch, StringArray, TimestampMicrosecondArray,
 use kafka_import_base::{Column, ColumnType, Result, Scratch, Shelf, TimeUnit, arrow_schema};
 use kafka_import_codec::Batches;
 
-use crate::entry::{KeyHash, append, take};
+use crate::entry::KeyHash;
 use crate::layout::{RowFormat, invalid};
+use crate::packed::{append, take};
 
 const CHUNK_BYTES: usize = 256 << 10;
 
@@ -16,6 +17,8 @@ const CHUNK_BYTES: usize = 256 << 10;
 pub struct RowSet {
     parts: Vec<Part>,
     shelf: Shelf,
+    /// Whether several threads may read it, which mixes its rows.
+    pub is_unordered: bool,
 }
 
 /// Some of a row set's columns.
@@ -45,7 +48,7 @@ pub(crate) enum Cell<'a> {
 
 impl RowSet {
     pub(crate) fn new(scratch: &Arc<Scratch>, parts: impl Into<Vec<Part>>) -> Self {
-        Self { parts: parts.into(), shelf: Shelf::new(scratch, CHUNK_BYTES) }
+        Self { parts: parts.into(), shelf: Shelf::new(scratch, CHUNK_BYTES), is_unordered: false }
     }
 
     pub fn is_empty(&self) -> bool {

@@ -1,4 +1,4 @@
-//! Table functions whose rows come from one thread: the listings, and `kafka_run_rows`.
+//! Table functions whose rows are at hand: the listings, `kafka_run_rows` and `kafka_change_rows`.
 
 use std::sync::{Arc, Mutex};
 
@@ -9,7 +9,7 @@ use duckdb_neo::data_chunk::DataChunkRef;
 use duckdb_neo::extension::Extension;
 use duckdb_neo::signature::FunctionParameter;
 use duckdb_neo::table_function::{
-    BindFunctionHandle, ExecColumnInfo, InitColumnData, TableFunctionBuilder, TableFunctionCallbacks,
+    BindFunctionHandle, ExecColumnInfo, InitColumnData, OrderPreservation, TableFunctionBuilder, TableFunctionCallbacks,
 };
 use kafka_import_base::{Result, lock};
 use kafka_import_engine::Batches;
@@ -42,6 +42,12 @@ pub(crate) fn register(extension: &Extension, imports: &Arc<Imports>) -> duckdb_
     })
 }
 
+/// Binding can be repeated, so the rows are made only when the query runs.
+type Open = Box<dyn Fn() -> Result<Batches> + Send + Sync>;
+
+/// Each thread of an insert fills row groups of its own.
+const ROW_GROUP_ROWS: u64 = 122_880;
+
 struct Cursor {
     batches: Batches,
     /// What is left of a batch that was too long for one chunk.
@@ -49,8 +55,8 @@ struct Cursor {
 }
 
 impl TableFunctionCallbacks for RowsFunction {
-    /// Binding can be repeated, so the rows are made only when the query runs.
-    type BindData = Box<dyn Fn() -> Result<Batches> + Send + Sync>;
+    /// With the most threads that may read.
+    type BindData = (Open, usize);
     type GlobalState = Mutex<Cursor>;
     type LocalState = ();
 
@@ -62,7 +68,8 @@ impl TableFunctionCallbacks for RowsFunction {
     ) -> duckdb_neo::Result<Self::BindData> {
         guarded_access(context, || {
             let argument = |index: usize| text(context, arguments[index].value.as_ref()).map(Option::unwrap_or_default);
-            let (columns, open): (_, Self::BindData) = match self {
+            let mut threads = 1;
+            let (columns, open): (_, Open) = match self {
                 &Self::Listing(listing) => {
                     let properties = arguments::properties(context, &arguments)?;
                     let open = move || {
@@ -74,6 +81,10 @@ impl TableFunctionCallbacks for RowsFunction {
                 }
                 Self::RowSet(imports) => {
                     let row_set = imports.row_set(&argument(0)?, &argument(1)?)?;
+                    if row_set.is_unordered {
+                        result.set_order(OrderPreservation::None)?;
+                        threads = 1 + (row_set.len() / ROW_GROUP_ROWS) as usize;
+                    }
                     (row_set.columns(), Box::new(move || Ok(row_set.clone().batches())))
                 }
                 Self::RunRows(imports) => {
@@ -84,17 +95,17 @@ impl TableFunctionCallbacks for RowsFunction {
             for (column, ty) in columns.iter().zip(arrow::types(context, &columns)?) {
                 result.add_result_column(&column.name, &ty)?;
             }
-            Ok(open)
+            Ok((open, threads))
         })
     }
 
     fn init_global_state(
         &self,
-        open: &Self::BindData,
+        (open, threads): &Self::BindData,
         context: &Context,
         _: InitColumnData<'_>,
     ) -> duckdb_neo::Result<(Option<Self::GlobalState>, Option<usize>)> {
-        guarded_access(context, || Ok((Some(Mutex::new(Cursor { batches: open()?, rest: None })), Some(1))))
+        guarded_access(context, || Ok((Some(Mutex::new(Cursor { batches: open()?, rest: None })), Some(*threads))))
     }
 
     fn exec(
@@ -107,7 +118,8 @@ impl TableFunctionCallbacks for RowsFunction {
         _: ExecColumnInfo<'_>,
     ) -> duckdb_neo::Result<()> {
         guarded(|| {
-            let cursor = &mut *lock(cursor.expect("the scan was initialised"));
+            let mut guard = lock(cursor.expect("the scan was initialised"));
+            let cursor = &mut *guard;
             let has_rows = |batch: &Result<RecordBatch>| !batch.as_ref().is_ok_and(|batch| batch.num_rows() == 0);
             let Some(batch) =
                 cursor.rest.take().map(Ok).into_iter().chain(&mut cursor.batches).find(has_rows).transpose()?
@@ -116,6 +128,7 @@ impl TableFunctionCallbacks for RowsFunction {
             };
             let rows = batch.num_rows().min(CHUNK_ROWS);
             cursor.rest = Some(batch.slice(rows, batch.num_rows() - rows));
+            drop(guard);
             arrow::hand_over(
                 context,
                 batch.slice(0, rows),

@@ -115,6 +115,15 @@ impl Admission {
         admitted.truncate = truncate.map(|_| Turn { truncate, ..turn });
 
         if !head.flags.has(Flag::Incidental) {
+            if table.first_sent.is_none() && is_replica {
+                let needs_row = !head.operation.writes_row() || head.operation == Operation::Update;
+                table.began_late =
+                    needs_row && head.operation != Operation::Truncate && !head.flags.has(Flag::MayBeNew);
+                outcome.has_begun_late = table.began_late;
+            } else if table.began_late && head.snapshot.is_some() {
+                (table.began_late, outcome.has_begun_late) = (false, false);
+                table.flaws.retain(|flaw| !matches!(flaw, Flaw::Successor { .. }));
+            }
             table.first_sent = Some(table.first_sent.map_or(stamp.sent, |first| first.min(stamp.sent)));
             batch.state.lacks_order |=
                 stamp.position.is_none() && (head.snapshot.is_none() || !batch.options.product.has_order());

@@ -11,8 +11,9 @@ use super::{Decoded, Part};
 use crate::change::{Change, Ddl, Membership, Message, Operation, Traits};
 use crate::convert::{Conversion, Converter, Pending, Questions};
 use crate::ddl::{self, Alteration, Effect, Event, Statement, effects};
-use crate::entry::{Flag, Head, KeyHash, Member, Occurrence, Origin, shelve};
+use crate::entry::{Flag, Head, KeyHash, Member, Occurrence, Origin};
 use crate::options::{Mode, Product, may_be_same};
+use crate::packed::shelve;
 use crate::row_set::{self, Cell, RowSet};
 use crate::stamp::{Position, Stamp, micros};
 use crate::state::{Progress, State};
@@ -274,7 +275,9 @@ impl PartDecoder<'_> {
     ) -> Result<()> {
         if self.keeps_transactions {
             let source_table = xxh3_64(change.table.as_bytes());
-            let place = change.position.map_or(0, |position| position.place);
+            // A load's rows have no position, but may be numbered all the same.
+            let of_text = || xxh3_128(change.position_text.as_deref().unwrap_or_default().as_bytes());
+            let place = change.position.map_or_else(of_text, |position| position.place);
             let what = xxh3_64_with_seed(&place.to_le_bytes(), source_table ^ change.operation as u64);
             entry.head.member = Some(Member {
                 transaction: self.note_transaction(&of.id)?,

@@ -5,8 +5,9 @@ use std::collections::BTreeMap;
 use kafka_import_base::{Result, ShelfReader};
 
 use super::Batch;
-use crate::entry::{Body, Head, read};
+use crate::entry::{Body, Head};
 use crate::options::Mode;
+use crate::packed::read;
 use crate::stamp::Stamp;
 
 /// Reads one partition's entries, up to a limit.

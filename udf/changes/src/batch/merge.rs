@@ -12,8 +12,9 @@ use kafka_import_codec::Fault;
 use super::admit::{Admission, Admitted};
 use super::due::Cursor;
 use super::{Batch, Settled};
-use crate::entry::{Flag, Head, Origin, append};
+use crate::entry::{Flag, Head, Origin};
 use crate::fold::{Keys, Turn, Window};
+use crate::packed::append;
 use crate::stamp::Stamp;
 
 /// The entry at the front of a part.

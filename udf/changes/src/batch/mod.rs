@@ -24,10 +24,11 @@ pub use settle::Settled;
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 use crate::convert::Questions;
-use crate::entry::{KeyHash, Origin, shelve};
+use crate::entry::{KeyHash, Origin};
 use crate::fold::{Answer, Window};
 use crate::layout::{Formats, Layout};
 use crate::options::Options;
+use crate::packed::shelve;
 use crate::row_set::RowSet;
 use crate::stamp::Stamp;
 use crate::state::{Progress, State, TableState};
@@ -90,7 +91,7 @@ pub struct Limits {
 
 impl Limits {
     pub fn new(threads: usize, cancel: Cancel) -> Self {
-        Self { threads, cancel, window_bytes: 8 << 20 }
+        Self { threads, cancel, window_bytes: 2 << 20 }
     }
 
     /// Calls `work` with each number below `count`, on several threads.

@@ -132,7 +132,7 @@ impl Batch {
 
 /// For each of several shelves that are in use at the same time.
 fn chunk_bytes(shelves: usize) -> usize {
-    ((4 << 20) / shelves.max(1)).clamp(8 << 10, 256 << 10)
+    ((16 << 20) / shelves.max(1)).clamp(8 << 10, 256 << 10)
 }
 
 /// One decoding of the records.

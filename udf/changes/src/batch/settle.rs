@@ -7,9 +7,10 @@ use kafka_import_base::{Reason, Result, Spool, lock};
 use kafka_import_codec::Fault;
 
 use super::{Batch, Limits};
-use crate::entry::{Origin, read};
+use crate::entry::Origin;
 use crate::fold::{Fold, Outcome, Ranks};
 use crate::options::Mode;
+use crate::packed::read;
 use crate::row_set::{Part, RowSet};
 use crate::stamp::Moment;
 use crate::state::{Flaw, Held, TableState, scope};
@@ -200,6 +201,8 @@ impl Batch {
             table.state.counts += outcome.counts;
             state.tables.insert(scope(&table.state.name), table.state.clone());
         }
+        let late = self.tables.iter().zip(&settled.outcomes).filter(|(_, outcome)| outcome.has_begun_late);
+        late.for_each(|(table, _)| state.find_predecessor(&scope(&table.state.name)));
         state.unreadable += settled.unreadable;
     }
 }

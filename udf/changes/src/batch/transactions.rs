@@ -11,8 +11,9 @@ use xxhash_rust::xxh3::xxh3_64;
 use super::Batch;
 use super::due::{Cursor, Due};
 use crate::change::{Commit, Operation};
-use crate::entry::{Head, Member, Origin, read};
+use crate::entry::{Head, Member, Origin};
 use crate::options::Product;
+use crate::packed::read;
 use crate::row_set::{Cell, RowSet};
 use crate::stamp::{Stamp, micros};
 

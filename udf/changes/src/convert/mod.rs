@@ -15,9 +15,10 @@ pub(crate) use row::defaults;
 use xxhash_rust::xxh3::xxh3_128_with_seed;
 
 use crate::change::{Change, Operation};
-use crate::entry::{Body, Details, Flag, Head, KeyHash, append};
+use crate::entry::{Body, Details, Flag, Head, KeyHash};
 use crate::layout::{Encoded, Formats, Layout};
 use crate::options::{Mode, Options};
+use crate::packed::append;
 use crate::state::TableState;
 
 /// Enough to make Arrow's cost for each batch small, and few enough to stay in the processor's cache.

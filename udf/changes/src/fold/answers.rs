@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_128;
 
 use crate::entry::{KeyHash, Occurrence};
+use crate::packed::Words;
 use crate::stamp::{Moment, Position, Stamp};
 
 #[derive(Serialize, Deserialize)]
@@ -35,7 +36,7 @@ impl Answer {
     /// A line has its kind, the hash from its question, and what was found. `-` stands for NULL.
     pub(crate) fn parse(line: &str) -> Option<(KeyHash, Self)> {
         let mut words = line.splitn(4, ' ');
-        let (kind, key) = (words.next()?, wide(words.next()?.parse().ok()?, words.next()?.parse().ok()?));
+        let (kind, key) = (words.next()?, u128::from_words([words.next()?.parse().ok()?, words.next()?.parse().ok()?]));
         let (key, rest) = (KeyHash(key), words.next().unwrap_or_default());
         let mut numbers = rest.split(' ').map(|word| word.parse::<u64>().ok());
         let mut next = || numbers.next().flatten();
@@ -44,12 +45,12 @@ impl Answer {
             "copies" => Self::Copies(key, next()?),
             "id" => Self::Id(key, KeyHash(xxh3_128(rest.as_bytes()))),
             "sent" => {
-                let identity = KeyHash(wide(next()?, next()?));
+                let identity = KeyHash(u128::from_words([next()?, next()?]));
                 Self::Sent(Occurrence { identity, run: next()?, instance: next()?, is_ambiguous: false })
             }
             "recorded" => {
                 let (at, partition, brought, log) = ((next()?, next()?), next()? as u32, next(), next());
-                let (place, time, digest) = (wide(next()?, next()?), next()?, next()? as u32);
+                let (place, time, digest) = (u128::from_words([next()?, next()?]), next()?, next()? as u32);
                 let stamp = |log| Stamp { position: (log != 0).then_some(Position { log, place }), time, sent: at.0 };
                 Self::Recorded(key, Recorded { last: log.map(|log| (stamp(log), digest)), at, partition, brought })
             }
@@ -57,8 +58,4 @@ impl Answer {
         };
         Some((key, answer))
     }
-}
-
-fn wide(high: u64, low: u64) -> u128 {
-    u128::from(high) << 64 | u128::from(low)
 }

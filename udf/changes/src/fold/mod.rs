@@ -24,9 +24,10 @@ use rows::Rows;
 use serde::{Deserialize, Serialize};
 
 use crate::change::Operation;
-use crate::entry::{Body, Head, KeyHash, Origin, read};
+use crate::entry::{Body, Head, KeyHash, Origin};
 use crate::layout::{Formats, Layout};
 use crate::options::Mode;
+use crate::packed::read;
 use crate::row_set::Cell;
 use crate::state::{TableState, Truncate};
 

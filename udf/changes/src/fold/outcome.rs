@@ -27,6 +27,7 @@ pub struct Outcome {
     pub positions: RowSet,
     /// Of the changes that were applied, in `id`.
     pub ids: RowSet,
+    pub(crate) has_begun_late: bool,
     /// Among the keys that snapshots have brought twice: the latest first time, and the earliest second time.
     pub(crate) brought_twice: Option<(Moment, Moment)>,
 }
@@ -53,6 +54,7 @@ impl Outcome {
                 false => of(&[key, Part::Numbers("sent serial partition brought log high low time digest")]),
             },
             ids: of(&[Part::Text("id")]),
+            has_begun_late: false,
             brought_twice: None,
         }
     }

@@ -104,6 +104,8 @@ pub struct TableState {
     pub positions: Option<Positions>,
     /// When its first change was sent.
     pub first_sent: Option<u64>,
+    /// Whether that was an update or a delete, so that the source had rows before.
+    pub began_late: bool,
     /// Its last change, and the highest time and place of any.
     pub latest: Option<Stamp>,
     pub highest: (u64, u128),
@@ -127,6 +129,8 @@ pub enum Flaw {
     StaleRows,
     /// One column went as another came, and no DDL said whether that was a rename.
     Replaced { gone: String, came: String },
+    /// It began late, when a table with the same columns had ended, and no DDL said whether that was a rename.
+    Successor { of: String },
     /// The source gave its rows values for a new column, and sent none of them.
     Unfilled { column: String },
 }
@@ -223,6 +227,20 @@ impl State {
 
     pub fn to_json(&self) -> String {
         serde_json::to_string(&Versioned { version: Some(v2::VERSION), state: Some(self) }).expect("it is plain data")
+    }
+
+    /// Gives a table that has just begun late the flaw of a rename, if there is a table that it may have been.
+    pub(crate) fn find_predecessor(&mut self, scope: &str) {
+        fn names(table: &TableState) -> impl Iterator<Item = &String> {
+            table.seen.columns.iter().map(|column| &column.name)
+        }
+        let table = &self.tables[scope];
+        let has_ended = |other: &TableState| other.latest.is_some_and(|last| Some(last.sent) <= table.first_sent);
+        let of =
+            self.tables.values().find(|other| !other.began_late && has_ended(other) && names(other).eq(names(table)));
+        if let Some((of, table)) = of.map(|other| other.name.clone()).zip(self.tables.get_mut(scope)) {
+            table.add_flaw(Flaw::Successor { of });
+        }
     }
 
     /// Whether changes were missed whose table is not known.

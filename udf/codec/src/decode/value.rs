@@ -59,19 +59,23 @@ impl<'a> Fields<'a> {
         self.0.push(Field { name: name.into(), value, declared: None });
     }
 
+    #[inline(always)]
     pub fn has(&self, name: &str) -> bool {
         self.0.iter().any(|field| field.name == name)
     }
 
-    /// An absent field is null.
+    /// An absent field is null. Inlined, so that a name that is known is compared without a call.
+    #[inline(always)]
     pub fn get(&self, name: &str) -> &Value<'a> {
         self.0.iter().find(|field| field.name == name).map_or(&Value::Null, |field| &field.value)
     }
 
+    #[inline]
     pub fn remove(&mut self, name: &str) -> Value<'a> {
         self.0.iter().position(|field| field.name == name).map_or(Value::Null, |place| self.0.remove(place).value)
     }
 
+    #[inline]
     pub fn remove_text(&mut self, name: &str) -> Option<Cow<'a, str>> {
         self.remove(name).into_text()
     }
@@ -84,6 +88,7 @@ impl<'a> Fields<'a> {
     }
 
     /// A row's columns, or `None` for an image that is null or absent.
+    #[inline]
     pub fn remove_image(&mut self, name: &str) -> Decoded<Option<Fields<'a>>> {
         match self.0.iter_mut().find(|field| field.name == name).map(|field| std::mem::take(&mut field.value)) {
             None | Some(Value::Null) => Ok(None),
@@ -97,10 +102,12 @@ impl<'a> Fields<'a> {
 }
 
 impl<'a> Value<'a> {
+    #[inline]
     pub fn is_given(&self) -> bool {
         !matches!(self, Self::Null | Self::Unsent)
     }
 
+    #[inline]
     pub fn text(&self) -> Option<&str> {
         if let Self::Text(text) = self { Some(text) } else { None }
     }
@@ -115,6 +122,7 @@ impl<'a> Value<'a> {
         }
     }
 
+    #[inline]
     pub fn integer<T: TryFrom<i64> + std::str::FromStr>(&self) -> Option<T> {
         match self {
             Self::Scalar(Scalar::Int(number)) => T::try_from(*number).ok(),
@@ -128,6 +136,7 @@ impl<'a> Value<'a> {
         if let Self::List(items) = self { items } else { &[] }
     }
 
+    #[inline]
     pub fn member(&self, name: &str) -> &Self {
         if let Self::Object(fields) = self { fields.get(name) } else { &Value::Null }
     }

@@ -26,7 +26,7 @@ pub(super) struct Context<'c, 'a> {
 /// A flattened row may have a column called `op`.
 pub(super) fn is_envelope(fields: &Fields) -> bool {
     fields.get("op").text().is_some()
-        && ["source", "after", "before"].iter().any(|name| matches!(fields.get(name), Value::Object(_)))
+        && ["before", "after", "source"].iter().any(|name| matches!(fields.get(name), Value::Object(_)))
 }
 
 /// `key` is needed only where the value has no image.

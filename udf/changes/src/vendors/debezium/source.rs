@@ -1,7 +1,7 @@
 //! Debezium's `source` block: which table a change is to, and where it stands in the log.
 
 use kafka_import_base::Record;
-use kafka_import_codec::Fields;
+use kafka_import_codec::{Fields, Value};
 use xxhash_rust::xxh3::xxh3_64;
 
 use crate::change::{Change, Marker, Operation, Sending, SnapshotRow};
@@ -12,6 +12,7 @@ pub(super) struct Source<'s, 'a>(pub &'s Fields<'a>);
 
 impl<'s> Source<'s, '_> {
     /// Protobuf writes an empty text for none.
+    #[inline(always)]
     pub(super) fn text(&self, name: &str) -> Option<&'s str> {
         self.0.get(name).text().filter(|text| !text.is_empty())
     }
@@ -34,17 +35,17 @@ impl<'s> Source<'s, '_> {
 
     /// In microseconds. The envelope has its own under the same names.
     pub(super) fn time(&self) -> Option<i64> {
-        let number = |name| self.0.get(name).integer::<i64>().filter(|&number| number != 0);
-        number("ts_us").or_else(|| number("ts_ms")?.checked_mul(1000))
+        let number = |value: &Value| value.integer::<i64>().filter(|&number| number != 0);
+        number(self.0.get("ts_us")).or_else(|| number(self.0.get("ts_ms"))?.checked_mul(1000))
     }
 
     /// Only commits are logged in order, so a change's own place in the log will not do.
     pub(super) fn commit_position(&self) -> Option<Position> {
         // PostgreSQL's has the end of the commit before, and then the change's place, which rises within a transaction.
         let postgres = || {
-            let (commit, own) = self.text("sequence")?.trim_matches(['[', ']']).split_once(',')?;
-            let number = |text: &str| text.trim_matches([' ', '"']).parse::<u64>().ok().map(u128::from);
-            Some(number(commit).or((commit == "null").then_some(0))? << 64 | number(own)?)
+            let (commit, own): (Option<&str>, &str) = serde_json::from_str(self.text("sequence")?).ok()?;
+            let number = |digits: &str| digits.parse::<u64>().ok().map(u128::from);
+            Some(commit.map_or(Some(0), number)? << 64 | number(own)?)
         };
         let sql_server = || u128::from_str_radix(&self.text("commit_lsn")?.replace(':', ""), 16).ok();
         let binlog = || binlog_position(self.text("file")?, self.0.get("pos").integer()?);

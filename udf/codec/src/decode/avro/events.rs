@@ -67,37 +67,43 @@ impl TreeSchema {
         Ok((value, &bytes[bytes.len() - cursor.remaining()..]))
     }
 
-    /// Inlined, so that a field that is not nested costs no call.
+    fn value<'a>(&'a self, node: NodeId, cursor: &mut Cursor<'a>, depth: usize) -> Decoded<Value<'a>> {
+        let mut value = Value::Null;
+        self.fill(&mut value, node, cursor, depth).map(|()| value)
+    }
+
+    /// Replaces a null. Inlined and in place, so that a field that is not nested costs neither a call nor a copy.
     #[inline(always)]
-    fn value<'a>(&'a self, mut node: NodeId, cursor: &mut Cursor<'a>, depth: usize) -> Decoded<Value<'a>> {
+    fn fill<'a>(&'a self, value: &mut Value<'a>, mut node: NodeId, cursor: &mut Cursor<'a>, depth: usize) -> Decoded {
         if let Node::Union(branches) = &self.writer[node] {
             node = *cursor.choose(branches)?;
         }
-        let value = match &self.writer[node] {
-            Node::Null => return Ok(Value::Null),
-            Node::Leaf(Leaf::Long) => Value::Scalar(Scalar::Int(cursor.long()?)),
+        match &self.writer[node] {
+            Node::Null => return Ok(()),
+            Node::Leaf(Leaf::Long) => replace_null(value, Value::Scalar(Scalar::Int(cursor.long()?))),
             Node::Leaf(Leaf::String) => {
                 let bytes = cursor.bytes()?;
-                simdutf8::basic::from_utf8(bytes).map_or(Value::Bytes(bytes.into()), |text| Value::Text(text.into()))
+                match simdutf8::basic::from_utf8(bytes) {
+                    Ok(text) => replace_null(value, Value::Text(text.into())),
+                    Err(_) => replace_null(value, Value::Bytes(bytes.into())),
+                }
             }
-            Node::Leaf(Leaf::Bytes) => Value::Bytes(cursor.bytes()?.into()),
-            Node::Leaf(Leaf::Decimal { scale, size: None, .. }) => Value::Decimal(cursor.bytes()?.into(), *scale),
-            _ => self.other(node, cursor, depth)?,
-        };
-        match self.meanings[node].logical {
-            None => Ok(value),
-            Some(logical) => logical.read(value),
+            Node::Leaf(Leaf::Bytes) => replace_null(value, Value::Bytes(cursor.bytes()?.into())),
+            Node::Leaf(Leaf::Decimal { scale, size: None, .. }) => {
+                replace_null(value, Value::Decimal(cursor.bytes()?.into(), *scale));
+            }
+            Node::Leaf(leaf) => cursor.leaf(*leaf, value)?,
+            _ => *value = self.other(node, cursor, depth)?,
         }
+        if let Some(logical) = self.meanings[node].logical {
+            *value = logical.read(std::mem::take(value))?;
+        }
+        Ok(())
     }
 
     fn other<'a>(&'a self, node: NodeId, cursor: &mut Cursor<'a>, depth: usize) -> Decoded<Value<'a>> {
         Ok(match &self.writer[node] {
-            Node::Null | Node::Union(_) => self.value(node, cursor, deeper(depth)?)?,
-            Node::Leaf(leaf) => {
-                let mut value = Value::Null;
-                cursor.leaf(*leaf, &mut value)?;
-                value
-            }
+            Node::Null | Node::Leaf(_) | Node::Union(_) => self.value(node, cursor, deeper(depth)?)?,
             Node::Enum(symbols) => Value::Text(cursor.choose(symbols)?.into()),
             Node::Array(item) => {
                 let mut items = Vec::new();
@@ -113,16 +119,26 @@ impl TreeSchema {
             }
             Node::Record(declared) => {
                 let (before, depth) = (cursor.remaining(), deeper(depth)?);
-                let mut fields = Vec::with_capacity(declared.len());
-                for (field, declared) in declared.iter().zip(&self.meanings[node].fields) {
-                    let value = self.value(field.node, cursor, depth).map_err(|fault| fault.in_field(&field.name))?;
-                    fields.push(Field { name: field.name.as_str().into(), value, declared: Some(declared) });
+                let named = declared.iter().zip(&self.meanings[node].fields).map(|(field, declared)| Field {
+                    name: field.name.as_str().into(),
+                    value: Value::Null,
+                    declared: Some(declared),
+                });
+                let mut fields: Vec<_> = named.collect();
+                for (field, Field { value, .. }) in declared.iter().zip(&mut fields) {
+                    self.fill(value, field.node, cursor, depth).map_err(|fault| fault.in_field(&field.name))?;
                 }
                 cursor.count_if_empty(before)?;
                 Value::Object(Fields(fields))
             }
         })
     }
+}
+
+/// A null has nothing to drop.
+#[inline(always)]
+fn replace_null<'a>(null: &mut Value<'a>, value: Value<'a>) {
+    std::mem::forget(std::mem::replace(null, value));
 }
 
 fn declared(writer: &WriterSchema, record: NodeId, field: &schema::Field) -> Declared {
@@ -149,10 +165,10 @@ fn declared(writer: &WriterSchema, record: NodeId, field: &schema::Field) -> Dec
     Declared { ty, default: default(), is_required: !branches.iter().any(is_null) }
 }
 
-impl TakesScalar for Value<'static> {
+impl TakesScalar for Value<'_> {
     #[inline]
     fn take(&mut self, value: Scalar) -> Decoded {
-        *self = value.into();
+        *self = Value::from(value);
         Ok(())
     }
 }

@@ -158,10 +158,12 @@ impl Altering<'_> {
                             whole.obsolete_positions.extend(own.forget_positions());
                             later.counts += own.counts;
                             later.marks.extend(own.marks);
+                            later.flaws.retain(|flaw| !matches!(flaw, Flaw::Successor { .. }));
                             let flaws = [later.flaws, own.flaws].concat();
                             let (rejected, had_rows) = (later.rejected + own.rejected, later.had_rows || own.had_rows);
                             TableState {
                                 first_sent: own.first_sent,
+                                began_late: own.began_late,
                                 snapshot: None,
                                 rejected,
                                 had_rows,

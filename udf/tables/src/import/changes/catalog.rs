@@ -11,7 +11,7 @@ use kafka_import_request::key;
 use serde::Deserialize;
 
 use super::existing::Existing;
-use super::row_set::union_all;
+use super::row_set::unordered;
 use super::targets::Plan;
 use crate::import::apply::Marked;
 use crate::import::script::records_query;
@@ -42,7 +42,9 @@ struct ListedTable {
 
 /// A query that gives `lead` and the table's scope if it has a row.
 pub(super) fn has_rows(table: &Table, lead: &str) -> String {
-    format!("(SELECT {} FROM {} LIMIT 1)", quote::literal(&(lead.to_owned() + &scope(&table.name))), table.sql_name())
+    // With the text inside the LIMIT, DuckDB takes time that grows with the square of the number of tables.
+    let text = quote::literal(&(lead.to_owned() + &scope(&table.name)));
+    format!("SELECT {text} FROM (SELECT 1 FROM {} LIMIT 1)", table.sql_name())
 }
 
 impl Inspected {
@@ -82,7 +84,7 @@ impl Inspected {
         let is_ours = |table: &&Table| !self.request.into.is_schema() || state.tables.contains_key(&scope(&table.name));
         let selects = existing.values().map(|each| &each.table).filter(is_ours).map(|table| has_rows(table, ""));
         let query =
-            format!("SELECT coalesce(to_json(list(record))::VARCHAR, '[]') FROM ({})", union_all(selects.collect()));
+            format!("SELECT coalesce(to_json(list(record))::VARCHAR, '[]') FROM ({})", unordered(selects.collect()));
         Ok((Replicas { state, existing, ..Replicas::default() }, query))
     }
 

@@ -148,7 +148,7 @@ impl Following<'_> {
         let has = |name: &str| followed.columns.iter().any(|column| column.name.eq_ignore_ascii_case(name));
         state.flaws.retain(|flaw| match flaw {
             Flaw::Replaced { gone: column, .. } | Flaw::Unfilled { column } => has(column),
-            Flaw::StaleRows => true,
+            Flaw::StaleRows | Flaw::Successor { .. } => true,
         });
         let (all, mut found) = (&state.seen, Vec::new());
         for came in

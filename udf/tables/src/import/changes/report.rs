@@ -31,6 +31,10 @@ pub(super) fn cause(flaw: &Flaw) -> String {
             excerpt(gone),
             excerpt(came)
         ),
+        Flaw::Successor { of } => format!(
+            "it may be {} under a new name, without the older rows (read the topic of schema changes, or take a snapshot)",
+            excerpt(of)
+        ),
         Flaw::Unfilled { column } => {
             format!(
                 "the source has not sent the values of {} for the older rows (a snapshot brings them)",

@@ -17,6 +17,14 @@ impl RowSets {
         })
     }
 
+    /// The same for rows that DuckDB may insert in parallel. Only for a table that an import makes: DuckDB 2.0.0 hides
+    /// such rows in one that `CREATE TABLE AS` has just made empty.
+    pub(crate) fn add_unordered(&mut self, row_set: &RowSet) -> Option<String> {
+        let mut row_set = row_set.clone();
+        row_set.is_unordered = true;
+        self.add(&row_set)
+    }
+
     pub(crate) fn get(&self, name: &str) -> Option<Arc<RowSet>> {
         self.0.get(name.parse::<usize>().ok()?).cloned()
     }
@@ -44,4 +52,9 @@ pub(super) fn union_all(mut selects: Vec<String>) -> String {
     }
     selects.insert(0, "SELECT '' AS record WHERE false".to_owned());
     selects.join("\nUNION ALL ")
+}
+
+/// The same for lines that all differ. To keep their order, DuckDB would make each select wait for all before it.
+pub(super) fn unordered(selects: Vec<String>) -> String {
+    format!("SELECT DISTINCT record FROM ({})", union_all(selects))
 }

@@ -10,7 +10,7 @@ use kafka_import_request::key;
 use super::catalog::has_rows;
 use super::history;
 use super::read::ReadChanges;
-use super::row_set::{RowSets, same_key, union_all};
+use super::row_set::{RowSets, same_key, unordered};
 use super::targets::Target;
 use crate::import::Inspected;
 use crate::import::step::Step;
@@ -85,7 +85,7 @@ impl Inspected {
 
 /// Each of `selects` gives lines that end in a table's scope.
 fn measuring(selects: Vec<String>) -> String {
-    fill(&Step::Measured.sql(), &[("measures", &union_all(selects))])
+    fill(&Step::Measured.sql(), &[("measures", &unordered(selects))])
 }
 
 fn names<'a>(columns: impl IntoIterator<Item = &'a Column>) -> String {
@@ -151,8 +151,9 @@ impl Writer<'_> {
                 false => format!("DELETE FROM {table} AS stored USING {keys} AS given WHERE {same_key};\n"),
             };
         }
+        let add = if target.table.exists { RowSets::add } else { RowSets::add_unordered };
         self.sql.extend(
-            self.row_sets.add(&outcome.rows).map(|rows| format!("INSERT INTO {table} ({columns}) FROM {rows};\n")),
+            add(self.row_sets, &outcome.rows).map(|rows| format!("INSERT INTO {table} ({columns}) FROM {rows};\n")),
         );
         if patched.is_some() {
             self.sql += &fill(
@@ -201,7 +202,7 @@ impl Writer<'_> {
 
     fn keep_positions(&mut self, changed: &mut Changed, outcome: &Outcome, mode: Mode) {
         const SLACK: u64 = 10_000;
-        let Some(rows) = self.row_sets.add(&outcome.positions) else { return };
+        let Some(rows) = self.row_sets.add_unordered(&outcome.positions) else { return };
         let kept = changed.state.positions.get_or_insert_with(|| {
             let table = format!("positions_{}", uuid::Uuid::new_v4().simple());
             let columns: Vec<_> = outcome.positions.columns().iter().map(Column::definition).collect();
