@@ -50,7 +50,7 @@ demo: quick
 	@"$$KAFKA_IMPORT_DIST/bin/kafka-import" demo
 
 test: quick rust-tests venv kafka-libs
-	$(VENV_BIN)/pytest -m "not slow"
+	$(VENV_BIN)/pytest -m "not slow" --numprocesses 2 --dist loadfile
 
 test-all: dist rust-tests slow-venv debian spark-libs kafka-libs srfake
 	$(SLOW_VENV_BIN)/pytest

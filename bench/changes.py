@@ -178,9 +178,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if options.generate_only:
         return 0
     print(f"{2 * keys:,} changes to {keys:,} keys; then {SMALL_BATCH:,} to tables of {keys:,} and {10 * keys:,} rows.")
-    print(
-        f"Changes to each of {keys:,} keys under a memory_limit of {MEMORY_LIMIT}; schemas of {tables:,} and {10 * tables:,} tables."
-    )
+    print(f"Changes to each of {keys:,} keys, under a memory_limit of {MEMORY_LIMIT}.")
+    print(f"Schemas of {tables:,} and {10 * tables:,} tables.")
     print(f"{os.cpu_count()} cores, shared with the broker; medians.\n")
     return 0 if _report(bench.figures) else MISSED_TARGET
 

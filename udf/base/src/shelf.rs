@@ -1,5 +1,6 @@
 //! Bytes set aside for later: in memory while they are few, then in a file without a name.
 
+use std::collections::BTreeSet;
 use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::ops::Range;
 use std::sync::{Arc, Mutex};
@@ -10,26 +11,38 @@ use crate::error::{Error, Result};
 use crate::threads::lock;
 
 const IN_MEMORY_BYTES: usize = 4 << 20;
+const LEAST_FREE_BYTES: u64 = 4 << 10;
 
-/// A file that chunks of bytes are appended to.
-pub struct Scratch(Mutex<SpooledTempFile>);
+/// A file of chunks of bytes.
+pub struct Scratch(Mutex<Space>);
+
+struct Space {
+    file: SpooledTempFile,
+    /// The length and start of each place that is no longer needed.
+    free: BTreeSet<(u64, u64)>,
+}
 
 impl Default for Scratch {
     fn default() -> Self {
-        Self(Mutex::new(SpooledTempFile::new(IN_MEMORY_BYTES)))
+        Self(Mutex::new(Space { file: SpooledTempFile::new(IN_MEMORY_BYTES), free: BTreeSet::new() }))
     }
 }
 
 impl Scratch {
     pub(crate) fn put(&self, chunk: &[u8]) -> Result<Range<u64>> {
-        let file = &mut lock(&self.0);
-        let start = file.seek(SeekFrom::End(0)).and_then(|start| file.write_all(chunk).map(|()| start));
-        start.map(|start| start..start + chunk.len() as u64).map_err(failed)
+        let (Space { file, free }, length) = (&mut *lock(&self.0), chunk.len() as u64);
+        let place = free.range((length, 0)..).next().copied().map_or(SeekFrom::End(0), |(room, start)| {
+            free.remove(&(room, start));
+            free.extend((room >= length + LEAST_FREE_BYTES).then_some((room - length, start + length)));
+            SeekFrom::Start(start)
+        });
+        let start = file.seek(place).and_then(|start| file.write_all(chunk).map(|()| start));
+        start.map(|start| start..start + length).map_err(failed)
     }
 
     pub(crate) fn get(&self, place: &Range<u64>, chunk: &mut Vec<u8>) -> Result<()> {
         chunk.resize((place.end - place.start) as usize, 0);
-        let file = &mut lock(&self.0);
+        let file = &mut lock(&self.0).file;
         file.seek(SeekFrom::Start(place.start)).and_then(|_| file.read_exact(chunk)).map_err(failed)
     }
 }
@@ -113,7 +126,12 @@ impl Shelf {
 
     pub fn reader(&self) -> ShelfReader {
         let chunks = self.chunks.clone().into_iter();
-        ShelfReader { scratch: self.scratch.clone(), chunks, chunk: Vec::new(), item: 0..0 }
+        ShelfReader { scratch: self.scratch.clone(), chunks, chunk: Vec::new(), item: 0..0, is_last: false }
+    }
+
+    /// It lets other shelves have each chunk's place once it has read it. Nothing may read this shelf afterwards.
+    pub fn last_reader(&self) -> ShelfReader {
+        ShelfReader { is_last: true, ..self.reader() }
     }
 }
 
@@ -123,6 +141,7 @@ pub struct ShelfReader {
     chunks: std::vec::IntoIter<(u64, Range<u64>)>,
     chunk: Vec<u8>,
     item: Range<usize>,
+    is_last: bool,
 }
 
 impl ShelfReader {
@@ -158,7 +177,11 @@ impl ShelfReader {
             self.chunk = Vec::new();
             return Ok(false);
         };
-        self.scratch.get(&place, &mut self.chunk).map(|()| true)
+        self.scratch.get(&place, &mut self.chunk)?;
+        if self.is_last {
+            lock(&self.scratch.0).free.insert((place.end - place.start, place.start));
+        }
+        Ok(true)
     }
 }
 

@@ -93,7 +93,12 @@ impl Admission {
                 truncate(table, own, head, is_bag, outcome).map_err(Some)?
             }
             Some(row) if row.is_incremental || turn.is_reread => None,
+            // A load that is only sent again may be a part of itself, so it says nothing of the rows that it lacks.
+            Some(row) if row.id.is_none() && row.marker.is_none() && (1..=table.loaded_time).contains(&stamp.time) => {
+                None
+            }
             Some(row) => {
+                table.loaded_time = table.loaded_time.max(stamp.time);
                 if row.marker == Some(Marker::Last) {
                     batch.state.snapshot_ended = batch.state.snapshot_ended.max(stamp.sent);
                 }

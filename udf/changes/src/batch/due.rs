@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use kafka_import_base::{Result, ShelfReader};
+use kafka_import_base::{Result, Shelf, ShelfReader};
 
 use super::Batch;
 use crate::entry::{Body, Head};
@@ -21,6 +21,11 @@ pub(super) struct Cursor {
 }
 
 impl Cursor {
+    fn new(reader: ShelfReader, limit: u64) -> Result<Self> {
+        let mut cursor = Self { reader, head: None, taken: 0, limit };
+        cursor.load().map(|()| cursor)
+    }
+
     pub(super) fn advance(&mut self) -> Result<()> {
         self.taken += 1;
         self.load()
@@ -53,12 +58,11 @@ pub(super) struct Due {
 
 impl Batch {
     pub(super) fn cursor(&self, part: usize, limit: u64) -> Result<Cursor> {
-        let mut cursor = Cursor { reader: self.decoded[part].entries.reader(), head: None, taken: 0, limit };
-        cursor.load().map(|()| cursor)
+        Cursor::new(self.decoded[part].entries.reader(), limit)
     }
 
-    pub(super) fn cursors(&self, limits: &[u64]) -> Result<Vec<Cursor>> {
-        limits.iter().enumerate().map(|(part, &limit)| self.cursor(part, limit)).collect()
+    pub(super) fn cursors(&self, limits: &[u64], reader: fn(&Shelf) -> ShelfReader) -> Result<Vec<Cursor>> {
+        self.decoded.iter().zip(limits).map(|(part, &limit)| Cursor::new(reader(&part.entries), limit)).collect()
     }
 
     /// For each topic that has records left, how far all its changes are here.

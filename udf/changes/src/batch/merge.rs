@@ -6,7 +6,7 @@ use std::cmp::Ordering;
 use std::collections::BinaryHeap;
 use std::collections::binary_heap::PeekMut;
 
-use kafka_import_base::{Cancel, Result};
+use kafka_import_base::{Cancel, Result, Shelf};
 use kafka_import_codec::Fault;
 
 use super::admit::{Admission, Admitted};
@@ -59,7 +59,7 @@ impl Batch {
         most_rejected: u64,
         cancel: &Cancel,
     ) -> Result<u64> {
-        let mut cursors = self.cursors(counts)?;
+        let mut cursors = self.cursors(counts, Shelf::last_reader)?;
         let mut fronts: BinaryHeap<_> =
             cursors.iter().enumerate().filter_map(|(part, cursor)| Front::of(cursor, part)).collect();
         let (mut admission, mut number) = (Admission::new(self, &settled.held_from), 0);

@@ -17,7 +17,7 @@ use std::ops::{Range, RangeInclusive};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use kafka_import_base::{Cancel, PartitionId, Record, Result, Shelf, Spool, side_by_side};
+use kafka_import_base::{Cancel, PartitionId, Record, Result, Scratch, Shelf, Spool, side_by_side};
 use kafka_import_codec::Fault;
 pub use read::{Router, Routes};
 pub use settle::Settled;
@@ -144,6 +144,8 @@ pub struct Batch {
     windows: Windows,
     /// Hashes of the ids of those transactions that were.
     applied: HashSet<u64>,
+    /// Each stage reuses the space of the one before.
+    scratch: Arc<Scratch>,
 }
 
 /// A table that changes go to.

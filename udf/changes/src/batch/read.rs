@@ -112,7 +112,7 @@ impl Batch {
         }
         let count =
             decoded.iter().map(|part| part.entries.bytes()).sum::<u64>().div_ceil(limits.window_bytes).max(1) as usize;
-        let (scratch, chunk_bytes) = (Arc::default(), chunk_bytes(count));
+        let (scratch, chunk_bytes) = (pass.scratch, chunk_bytes(count));
         let window =
             |_| Window { answers: Shelf::new(&scratch, chunk_bytes), changes: Shelf::new(&scratch, chunk_bytes) };
         Ok(Self {
@@ -126,6 +126,7 @@ impl Batch {
             decoded,
             windows: Windows { all: (0..=count).map(window).collect(), linked },
             applied: HashSet::new(),
+            scratch,
         })
     }
 }
@@ -142,7 +143,6 @@ struct Pass {
     formats: Vec<Formats>,
     survey: Survey,
     parts: Vec<PartRead>,
-    /// It holds the questions.
     scratch: Arc<Scratch>,
 }
 
@@ -211,7 +211,7 @@ impl<R: Router> Reading<'_, R> {
             events,
             route: &route,
             is_sample: tables.is_none(),
-            entries: Shelf::new(&Arc::default(), chunk_bytes(self.parts.len())),
+            entries: Shelf::new(&conversion.scratch, chunk_bytes(self.parts.len())),
             cancel: &self.limits.cancel,
         };
         let wants_sendings =

@@ -35,7 +35,7 @@ impl Batch {
     /// Folds the changes that are due, once all questions have been answered.
     pub fn settle(&mut self, most_rejected: u64, limits: &Limits) -> Result<Settled> {
         self.note_reading();
-        let (scratch, mut due) = (Arc::default(), self.within_reach()?);
+        let (scratch, mut due) = (self.scratch.clone(), self.within_reach()?);
         let mut transactions = RowSet::new(&scratch, [Part::Text("id")]);
         let mut held_from = vec![None; self.parts.len()];
         if self.options.whole_transactions {
@@ -64,11 +64,6 @@ impl Batch {
             unreadable: 0,
         };
         let changes = self.merge(&due.counts, &mut settled, most_rejected, &limits.cancel)?;
-        for decoded in &mut self.decoded {
-            // Frees their file.
-            decoded.entries = kafka_import_base::Shelf::new(&scratch, 0);
-            decoded.commits = decoded.entries.clone();
-        }
         let mut windows = std::mem::take(&mut self.windows.all);
         windows.retain(|window| !window.changes.is_empty());
         windows.iter_mut().try_for_each(|window| window.answers.flush().and_then(|()| window.changes.flush()))?;
@@ -134,7 +129,7 @@ impl Batch {
     }
 
     /// Copies out the records that are held, with their number, and those that are rejected.
-    pub fn set_aside(&self, settled: &Settled) -> Result<((Arc<Spool>, u64), Arc<Spool>)> {
+    pub fn set_aside(&self, settled: &Settled) -> Result<(Arc<Spool>, u64, Arc<Spool>)> {
         let (held, rejected, mut count) = (Arc::<Spool>::default(), Arc::<Spool>::default(), 0);
         for ((part, held_from), place) in self.parts.iter().zip(&settled.held_from).zip(0..) {
             let own = Origin { part: place, offset: i64::MIN }..=Origin { part: place, offset: i64::MAX };
@@ -158,7 +153,7 @@ impl Batch {
             held.flush()?;
             rejected.flush()?;
         }
-        Ok(((held, count), rejected))
+        Ok((held, count, rejected))
     }
 
     /// For a table with stale rows: when the snapshot began that they are older than, once all of it has been applied.

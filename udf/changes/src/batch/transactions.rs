@@ -5,7 +5,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use kafka_import_base::{Cancel, Error, Result, excerpt};
+use kafka_import_base::{Cancel, Error, Result, Shelf, excerpt};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::Batch;
@@ -61,7 +61,7 @@ struct Release<'a> {
 impl Batch {
     /// Of the changes within `reach`. It adds the ids of their transactions to `ids`.
     pub(super) fn release(&self, reach: Due, ids: &mut RowSet, cancel: &Cancel) -> Result<Released> {
-        let cursors = self.cursors(&reach.counts)?;
+        let cursors = self.cursors(&reach.counts, Shelf::reader)?;
         let released = Released { due: reach, last: None, held_commit: None };
         let (waiting, recent) = Default::default();
         let mut release = Release { batch: self, cancel, cursors, waiting, recent, ids, released };

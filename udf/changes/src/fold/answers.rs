@@ -28,7 +28,7 @@ pub(crate) struct Recorded {
     /// Of its last change to the key.
     pub at: Moment,
     pub partition: u32,
-    /// If that was a snapshot's row, a hash of its times.
+    /// If that was a snapshot's row, its time.
     pub brought: Option<u64>,
 }
 

@@ -121,7 +121,7 @@ impl Fold<'_> {
 
     pub(crate) fn window(&self, window: &Window) -> Result<Folded> {
         let (mut rows, mut bags, mut repeats, mut folded) = <(Rows, Bags, Repeats, Folded)>::default();
-        let mut answers = window.answers.reader();
+        let mut answers = window.answers.last_reader();
         while let Some(answer) = answers.advance()? {
             match read(answer) {
                 Answer::Row(key) => rows.know_row(key),
@@ -131,7 +131,7 @@ impl Fold<'_> {
                 Answer::Id(key, id) => drop(repeats.add_id(key, id)),
             }
         }
-        let mut changes = window.changes.reader();
+        let mut changes = window.changes.last_reader();
         while let Some(change) = changes.advance()? {
             self.cancel.check()?;
             let (turn, head, body): (Turn, Head, Body) = read(change);

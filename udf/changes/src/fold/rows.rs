@@ -6,7 +6,7 @@ use std::rc::Rc;
 
 use kafka_import_base::Result;
 use kafka_import_codec::{Decoded, Fault};
-use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
+use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::answers::Recorded;
 use super::mixed::{self, Mixed};
@@ -307,9 +307,11 @@ impl Rows {
 
 fn brought(step: &Step) -> Option<u64> {
     let Stamp { time, sent, .. } = step.head.stamp;
-    // The hash is of no use where the snapshot has an id, and would take room.
-    step.head.snapshot.map(|row| {
-        if row.id.is_some() { 0 } else { xxh3_64(&(u128::from(time) << 64 | u128::from(sent)).to_le_bytes()) }
+    // A replay has the same time at the source. It is of no use where the snapshot has an id, and would take room.
+    step.head.snapshot.map(|row| match (row.id, time) {
+        (Some(_), _) => 0,
+        (None, 0) => sent,
+        (None, _) => time,
     })
 }
 

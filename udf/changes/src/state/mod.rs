@@ -109,6 +109,8 @@ pub struct TableState {
     /// Its last change, and the highest time and place of any.
     pub latest: Option<Stamp>,
     pub highest: (u64, u128),
+    /// The highest time of a snapshot's row.
+    pub loaded_time: u64,
     /// Changes that were sent until then may have been applied by a release that kept no usable positions.
     pub unrecorded_until: u64,
     pub truncate: Option<Truncate>,
@@ -253,6 +255,7 @@ impl TableState {
     /// Forgets which changes it has had, and gives the table in `_kafka` that is no longer needed.
     pub fn forget_positions(&mut self) -> Option<String> {
         (self.latest, self.highest, self.truncate, self.snapshot, self.halves, self.marks) = Default::default();
+        self.loaded_time = 0;
         self.positions.take().map(|positions| positions.table)
     }
 

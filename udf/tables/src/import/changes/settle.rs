@@ -39,7 +39,7 @@ impl Inspected {
             .rejected
             .iter()
             .try_for_each(|(origin, fault)| admit(&rejects, &read.batch, *origin, fault, records))?;
-        let ((held, held_records), rejected) = read.batch.set_aside(&settled)?;
+        let (held, held_records, rejected) = read.batch.set_aside(&settled)?;
         let mut row_sets = RowSets::default();
         let (statements, measured) = self.statements(&mut read, &settled, &mut row_sets);
 
