@@ -130,7 +130,8 @@ def _report(figures: Figures) -> bool:
         ("apply to large table", "apply to small table", "wall_seconds", MOST_AGAINST_SMALL_TABLE),
         ("MERGE into large table", "MERGE into small table", "wall_seconds", None),
         ("ten changes to each key", "one change to each key", "peak_mib", MOST_MEMORY_OF_TEN_TIMES),
-        ("one change to ten times the keys", "one change to each key", "peak_mib", MOST_MEMORY_OF_TEN_TIMES),
+        # DuckDB keeps the blocks that it writes, until it reaches its limit.
+        ("one change to ten times the keys", "one change to each key", "peak_mib", None),
         ("idle run on large schema", "idle run on small schema", "wall_seconds", MOST_IDLE_TIME_OF_TEN_TIMES),
     ]:
         ratio = median(name, figure) / median(other, figure)
