@@ -49,7 +49,7 @@ def status(world, *options):
 
 
 def test_status_adds_up_the_counts_of_each_table_and_shows_what_is_held(world):
-    _, stream, messages = filled_stream(world, "dbvisit-rows-json")
+    _, stream, messages = filled_stream(world, "debezium-json")
     statement = import_into("SCHEMA vet", stream.servers | stream.properties | {"CONSISTENCY": "transaction"})
     stream.send(messages[:20])
     reports = world.program.run(f"{CREATE_TABLES}; {statement}")

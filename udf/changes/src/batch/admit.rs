@@ -195,12 +195,14 @@ fn take_snapshot_row(table: &mut TableState, row: SnapshotRow, moment: (u64, u64
     if leaves_rows {
         table.add_flaw(Flaw::StaleRows);
     }
+    let is_doubtful = row.id.is_none() && table.snapshot.is_some_and(|last| last.ended.is_none());
     table.snapshot.take_if(|_| is_another);
     let snapshot = table.snapshot.get_or_insert(Snapshot {
         id: row.id,
         began: moment,
         announces_end: row.marker.is_some(),
         ended: None,
+        is_doubtful,
     });
     if row.id == snapshot.id {
         if row.id.is_some() {

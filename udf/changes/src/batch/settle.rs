@@ -88,6 +88,8 @@ impl Batch {
         let mut settled = settled.into_inner().unwrap_or_else(std::sync::PoisonError::into_inner);
         for (table, outcome) in self.tables.iter_mut().zip(&mut settled.outcomes) {
             outcome.sort();
+            let is_second = outcome.repeats_snapshot || outcome.brought_twice.is_some();
+            table.state.snapshot.iter_mut().for_each(|snapshot| snapshot.is_doubtful &= !is_second);
             outcome.brought_twice.inspect(|&(first, second)| table.state.begin_snapshot_between(first, second));
         }
         settled

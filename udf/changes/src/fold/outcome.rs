@@ -28,6 +28,8 @@ pub struct Outcome {
     /// Of the changes that were applied, in `id`.
     pub ids: RowSet,
     pub(crate) has_begun_late: bool,
+    /// Whether the last snapshot has brought a key that the one before it had brought too.
+    pub(crate) repeats_snapshot: bool,
     /// Among the keys that snapshots have brought twice: the latest first time, and the earliest second time.
     pub(crate) brought_twice: Option<(Moment, Moment)>,
 }
@@ -55,6 +57,7 @@ impl Outcome {
             },
             ids: of(&[Part::Text("id")]),
             has_begun_late: false,
+            repeats_snapshot: false,
             brought_twice: None,
         }
     }
@@ -79,6 +82,7 @@ impl Outcome {
     pub(crate) fn add(&mut self, more: Self) -> Result<()> {
         self.counts += more.counts;
         self.rejected += more.rejected;
+        self.repeats_snapshot |= more.repeats_snapshot;
         more.brought_twice.into_iter().for_each(|pair| self.note_brought_twice(pair));
         let theirs = [more.removed, more.rows, more.patched, more.positions, more.ids];
         self.row_sets().into_iter().zip(theirs).try_for_each(|(own, more)| own.append(more))

@@ -37,6 +37,8 @@ struct Key {
     /// What is known of its last change and its last position, and the serial number of the latter.
     known: Option<Recorded>,
     last_serial: u64,
+    /// The last time that a snapshot brought it, whatever has changed it since.
+    loaded: Option<Recorded>,
     /// Whether this import has set each, and whether the table of positions needs to hear of it.
     has_moved: bool,
     is_touched: bool,
@@ -113,6 +115,9 @@ impl Rows {
     pub(super) fn know(&mut self, hash: KeyHash, recorded: Recorded) {
         let place = self.place(hash);
         let key = &mut self.keys[place];
+        if recorded.brought.is_some() && key.loaded.is_none_or(|loaded| loaded.at.1 < recorded.at.1) {
+            key.loaded = Some(recorded);
+        }
         let mut last = key.known.and_then(|known| known.last);
         if recorded.last.is_some() && recorded.at.1 >= key.last_serial {
             (last, key.last_serial) = (recorded.last, recorded.at.1);
@@ -224,11 +229,13 @@ impl Rows {
     /// A snapshot that has no id shows by the keys that it brings again.
     fn note_snapshot(&self, key: usize, step: &Step, fold: &Fold, outcome: &mut Outcome) {
         let is_nameless = step.head.snapshot.is_some_and(|row| row.id.is_none() && !row.is_incremental);
-        let (Some(known), true, false) = (&self.keys[key].known, is_nameless, step.turn.is_reread) else { return };
+        let (Some(loaded), true, false) = (&self.keys[key].loaded, is_nameless, step.turn.is_reread) else { return };
         let began = fold.tables[step.table as usize].1.snapshot.map(|snapshot| snapshot.began);
-        if known.brought.is_some() && known.brought != brought(step) && Some(known.at) >= began {
-            outcome.note_brought_twice((known.at, (step.head.stamp.sent, fold.serial + step.turn.number)));
+        let now = (step.head.stamp.sent, fold.serial + step.turn.number);
+        if loaded.brought != brought(step) && Some(loaded.at) >= began {
+            outcome.note_brought_twice((loaded.at, now));
         }
+        outcome.repeats_snapshot |= loaded.brought != brought(step) && Some(now) >= began;
     }
 
     fn set(&mut self, place: usize, row: Row, step: &Step, digest: u32, fold: &Fold) {
@@ -245,6 +252,7 @@ impl Rows {
             partition: fold.partitions[step.turn.part as usize],
             brought: brought(step),
         });
+        key.loaded = key.known.filter(|known| known.brought.is_some()).or(key.loaded);
         (key.row, key.is_touched) = (row, true);
         key.has_moved |= moves;
         key.is_recorded |= moves
@@ -285,6 +293,11 @@ impl Rows {
             if key.is_recorded {
                 let last = known.last.filter(|_| key.has_moved);
                 outcome.positions.push(rank, &position_cells(bytes, Recorded { last, ..known }))?;
+            }
+            // A snapshot without an id is told from the next by this, so a later change must not hide it.
+            let is_hidden = |loaded: &Recorded| loaded.brought > Some(0) && (fold.serial..rank).contains(&loaded.at.1);
+            if let Some(loaded) = key.loaded.filter(is_hidden) {
+                outcome.positions.push(rank, &position_cells(bytes, Recorded { last: None, ..loaded }))?;
             }
             match key.row {
                 Row::Whole(row) => outcome.rows.push(rank, &[Cell::Row(&row)])?,

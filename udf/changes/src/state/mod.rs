@@ -166,6 +166,8 @@ pub struct Snapshot {
     /// Whether its last row says so, and when that was sent.
     pub announces_end: bool,
     pub ended: Option<u64>,
+    /// It may be the rest of the one before it, with changes in between. A key that both have brought ends the doubt.
+    pub is_doubtful: bool,
 }
 
 /// A table in `_kafka` to which each import appends what it applied: the last position of each key or, where no change

@@ -221,10 +221,13 @@ impl Writer<'_> {
         }
     }
 
-    /// Those whose key no change has had since the snapshot `began`. A bag's went when the snapshot came.
+    /// Those whose key no change has had since the snapshot `began`. A bag's went when the snapshot came, and
+    /// there are none if it was only the rest of the first.
     fn remove_stale_rows(&mut self, target: &Target, changed: &mut Changed, began: Moment) {
         changed.state.flaws.retain(|flaw| *flaw != Flaw::StaleRows);
-        let Some(positions) = changed.state.positions.as_ref().filter(|_| !changed.layout.is_bag) else { return };
+        let has_stale_rows =
+            !changed.layout.is_bag && changed.state.snapshot.is_some_and(|snapshot| !snapshot.is_doubtful);
+        let Some(positions) = changed.state.positions.as_ref().filter(|_| has_stale_rows) else { return };
         let (table, positions, same_key) =
             (target.table.sql_name(), self.name_of(positions), same_key(&changed.layout));
         let is_fresh = format!("(given.sent, given.serial) >= ({}::UBIGINT, {}::UBIGINT)", began.0, began.1);
