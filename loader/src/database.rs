@@ -4,7 +4,7 @@ use std::os::unix::fs::MetadataExt;
 use std::time::{Duration, Instant};
 
 use kafka_import_base::{Cancel, Error, Result, quote};
-use kafka_import_request::{Statement, StatementKind};
+use kafka_import_request::{Import, ImportTarget, Statement, StatementKind};
 
 use crate::duckdb::{Connection, Instance};
 use crate::installation;
@@ -68,6 +68,7 @@ fn attach_unambiguously(instance: &Instance, path: &str, script: &[Statement]) -
     schemas.push("_kafka".to_owned());
     schemas.extend(script.iter().filter_map(|statement| match &statement.kind {
         StatementKind::CreateSchema(name) => Some(name.clone()),
+        StatementKind::Import(Import { target: ImportTarget::Schema(parts), .. }) => parts.last().cloned(),
         _ => None,
     }));
 

@@ -3,18 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from os import PathLike, fspath
+from os import PathLike, environ, fspath
 from typing import TYPE_CHECKING
 
-from kafka_import import _files
-from kafka_import._properties import Value, named_arguments
+from kafka_import import _files, _scripts
+from kafka_import._properties import Value, as_texts, named_arguments
+from kafka_import._scripts import Report
 
 # Imported on first use, so that the `kafka-import` command does not wait for them.
 if TYPE_CHECKING:
     import duckdb
     import pyarrow  # type: ignore[import-untyped]
 
-__all__ = ["connect", "read"]
+__all__ = ["connect", "define_connection", "load", "read", "run"]
 
 _BATCH_ROWS = 65_536
 
@@ -51,3 +52,27 @@ def read(**properties: Value | None) -> pyarrow.RecordBatchReader:
     connection.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
     # The reader keeps the connection open.
     return connection.sql(f"FROM kafka_import({arguments})", params=values).to_arrow_reader(_BATCH_ROWS)
+
+
+def load(connection: duckdb.DuckDBPyConnection, table: str, /, **properties: Value | None) -> Report:
+    """Imports the records that a table lacks, and returns the report. `'shop.*'` stands for a whole schema."""
+    [step] = _scripts.ask(connection, "load", table=table, properties=list(as_texts(properties).items()))
+    return _scripts.run_step(connection, step)
+
+
+def run(connection: duckdb.DuckDBPyConnection, script: str, /, **parameters: Value | None) -> Report:
+    """Runs a script as `kafka-import run` does, with `parameters` for `--set`. Returns its imports' reports as one."""
+    steps = _scripts.ask(connection, "run", script=script, parameters=list(as_texts(parameters).items()))
+    return _scripts.run_script(connection, script, steps)
+
+
+def define_connection(name: str, /, **properties: Value | None) -> None:
+    """Defines a connection for this process and its children. Nothing is written to a file."""
+    pairs = {key.upper(): value for key, value in as_texts(properties).items()}
+    separator = pairs.pop("CONNECTION_SEPARATOR", ";")
+    if not name.isidentifier() or not pairs:
+        raise ValueError("a connection needs a name of letters, digits and underscores, and a property")
+    for key, value in pairs.items():
+        if separator in value:
+            raise ValueError(f"{key} holds the separator: give this call and the imports another CONNECTION_SEPARATOR")
+    environ[f"KAFKA_IMPORT_CONNECTION_{name.upper()}"] = separator.join(map("=".join, pairs.items()))

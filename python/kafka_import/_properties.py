@@ -8,8 +8,13 @@ Value = str | int | float | bool | date
 
 def named_arguments(properties: Mapping[str, Value | None]) -> tuple[str, list[str]]:
     """A function's arguments in SQL, and their values. Values are parameters, so that no error quotes one."""
-    given = {name: _text(name, value) for name, value in properties.items() if value is not None}
+    given = as_texts(properties)
     return ", ".join(f"{identifier(name)} = ?" for name in given), list(given.values())
+
+
+def as_texts(properties: Mapping[str, Value | None]) -> dict[str, str]:
+    """Those that are not None."""
+    return {name: _text(name, value) for name, value in properties.items() if value is not None}
 
 
 def identifier(name: str) -> str:

@@ -59,6 +59,15 @@ class World:
         self._cleanup.callback(broker.start)
         return self._topic
 
+    @cached_property
+    def prefix(self) -> str:
+        """Starts the names of this test's named topics, and no other's."""
+        return f"{next(_TOPIC_NAMES)}."
+
+    def named_topic(self, name: str, partitions: int = 1) -> Topic:
+        self._topic = Topic(self._broker(), self.prefix + name)
+        return self._topic if self._topic.exists() else self.new_topic(partitions, name=self._topic.name)
+
     def use_broker(self, broker: Broker) -> None:
         """For the topics made from now on."""
         self._broker = lambda: broker

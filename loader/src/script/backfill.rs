@@ -92,7 +92,7 @@ impl Backfill {
         let share = (self.commit_every / repeated.catch_up.left().count().max(1) as u64).max(1);
         let own = [(key::END_AT, repeated.catch_up.ends.to_property()), (*key::MAX_RECORDS_PER_RUN, share.to_string())];
         let properties = Properties::parse(own)?.over(given).to_map().into_iter().collect();
-        let statement = Statement::of_import(Import { target: import.target.clone(), properties }, statement.line);
+        let statement = Statement::of_import(Import { properties, ..import.clone() }, statement.line);
         let summary = executor.execute(&statement, false)?;
         if let Some(Summary { run, report, positions }) = &summary {
             repeated.report = Some(report.clone().added_to(repeated.report.take()));

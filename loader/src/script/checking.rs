@@ -4,10 +4,10 @@ use std::path::{Path, PathBuf};
 
 use kafka_import_base::{Error, Result, quote};
 use kafka_import_request::{
-    Import, Properties, Purpose, Statement, StatementKind, connections_in_file, key, parse_import, parse_script,
+    Import, Properties, Purpose, Statement, StatementKind, connections_in_file, key, parse_import, parse_script_with,
     purpose, save_connections,
 };
-use kafka_import_tables::{CheckLine, Status};
+use kafka_import_tables::{CheckLine, Status, Translation};
 
 use super::{connections, execute, explain};
 use crate::database;
@@ -19,8 +19,7 @@ type Report<'a> = &'a mut dyn FnMut(usize, &[CheckLine]) -> Result<()>;
 
 /// Tries each step of a script's imports, and changes nothing.
 pub fn check(path: &str, script: &str, host: &Host, report: Report) -> Result<()> {
-    let statements = parse_script(script)?;
-    execute::check_properties(&statements)?;
+    let statements = parse_script_with(script, &[])?;
     let scratch = tempfile::tempdir().map_err(|error| Error::new(format!("cannot make a scratch folder: {error}")))?;
     let changes_connections =
         statements.iter().any(|statement| matches!(statement.kind, StatementKind::Connection { .. }));
@@ -77,7 +76,7 @@ struct Session<'a> {
 
 impl Session<'_> {
     fn take(&mut self, statement: &Statement) -> Result<Vec<CheckLine>> {
-        let sql = || execute::translation(statement).concat();
+        let sql = || Translation::of(statement).direct.concat();
         match &statement.kind {
             StatementKind::Import(import) => self.check_statement(import.clone()),
             StatementKind::Connection { name, change } => {

@@ -3,8 +3,8 @@
 use std::io;
 
 use kafka_import_base::{Error, ErrorKind, Result, quote};
-use kafka_import_request::{Properties, Statement, StatementKind, pragma};
-use kafka_import_tables::{Summary, may_alter_table, stores_rows};
+use kafka_import_request::{Import, Statement, StatementKind, pragma};
+use kafka_import_tables::{Summary, Translation};
 
 use super::{connections, explain, retry};
 use crate::duckdb::{self, Connection, Row, Rows};
@@ -13,44 +13,18 @@ use crate::host::Host;
 /// A shorter result is held back until its statement has ended, so no report is shown for a commit that fails.
 const ROWS_PER_WRITE: usize = 2048;
 
-const APPLY: &str = "PRAGMA kafka_apply(RUN = getvariable('kafka_run'))";
-
-/// The statements that DuckDB runs for one of the script's.
-pub(super) fn translation(statement: &Statement) -> Vec<String> {
-    translation_with("kafka_prepare", statement)
-}
-
-fn translation_with(first_pragma: &str, statement: &Statement) -> Vec<String> {
-    let text = quote::literal(&statement.text);
-    match &statement.kind {
-        StatementKind::Import(import) if stores_rows(import) => {
-            vec![format!("PRAGMA {first_pragma}({text})"), APPLY.to_owned()]
-        }
-        StatementKind::Import(_) => vec![format!("PRAGMA kafka_sql({text})")],
-        StatementKind::OpenSchema(name) => vec![format!("SET schema = {}", quote::literal(&quote::identifier(name)))],
-        StatementKind::CloseSchema => vec!["SET schema = 'main'".to_owned()],
-        _ => match pragma(&statement.text) {
-            Some((name, arguments)) if name == "kafka_retry_rejected" => {
-                vec![format!("PRAGMA kafka_prepare_retry{arguments}"), APPLY.to_owned()]
-            }
-            _ => vec![statement.text.clone()],
-        },
-    }
-}
-
-/// DuckDB's errors and logs quote a pragma's arguments, so a secret must be refused before it gets there.
-pub(super) fn check_properties(script: &[Statement]) -> Result<()> {
-    script.iter().try_for_each(|statement| match &statement.kind {
-        StatementKind::Import(import) => Properties::parse(import.properties.iter().map(|(name, value)| (name, value)))
-            .map(drop)
-            .map_err(|error| explain::at_line(statement, error)),
-        _ => Ok(()),
-    })
-}
-
 pub(super) fn check_syntax(connection: &Connection, script: &[Statement]) -> Result<()> {
-    script.iter().filter(|statement| statement.kind.is_for_duckdb()).try_for_each(|statement| {
-        connection.check_syntax(&statement.text).map_err(|error| explain::error(statement, &error))
+    script.iter().try_for_each(|statement| {
+        let sql = match &statement.kind {
+            // With as many lines as the import has, so that an error's line is the script's.
+            StatementKind::Import(Import { enclosing: Some(enclosing), .. }) => {
+                let lines = statement.text.lines().count().saturating_sub(enclosing.around("").lines().count());
+                enclosing.around(&format!("FROM _{}", "\n".repeat(lines)))
+            }
+            kind if kind.is_for_duckdb() => statement.text.clone(),
+            _ => return Ok(()),
+        };
+        connection.check_syntax(&sql).map_err(|error| explain::in_own_text(statement, &error))
     })
 }
 
@@ -89,18 +63,16 @@ impl<'a> Executor<'a> {
             _ => {}
         }
         // Reading straight into the table is faster, but only outside a transaction can it be undone and staged.
-        let may_alter =
-            matches!(&statement.kind, StatementKind::Import(import) if stores_rows(import) && may_alter_table(import));
-        let stages = may_alter && connection.is_in_transaction()?;
-        let mut pending = translation_with(if stages { "kafka_stage" } else { "kafka_prepare" }, statement).into_iter();
+        let Translation { direct, mut staged } = Translation::of(statement);
+        let stages = staged.is_some() && connection.is_in_transaction()?;
+        let mut pending = staged.take_if(|_| stages).unwrap_or(direct).into_iter();
         while let Some(sql) = pending.next() {
             match self.run(&sql, line, is_shown) {
                 Err(Failure::Database(error))
-                    if may_alter
-                        && !stages
+                    if staged.is_some()
                         && own_error(connection, &error).is_some_and(|own| own.kind == ErrorKind::NeedsStaging) =>
                 {
-                    pending = translation_with("kafka_stage", statement).into_iter();
+                    pending = staged.take().unwrap_or_default().into_iter();
                 }
                 // A statement that has given its result needs no second one, as under DRY_RUN.
                 Ok(true) => return self.new_summary(),

@@ -6,12 +6,15 @@ use kafka_import_request::Statement;
 use crate::duckdb;
 
 pub(super) fn error(statement: &Statement, error: &duckdb::Error) -> Error {
-    let message = if statement.kind.is_for_duckdb() {
-        with_script_line(&error.message, statement.line)
-    } else {
-        error.without_excerpt().to_owned()
-    };
-    Error::new(format!("line {}: {}", statement.line, message.trim_end()))
+    match statement.kind.is_for_duckdb() {
+        true => in_own_text(statement, error),
+        false => at_line(statement, Error::new(error.without_excerpt().trim_end())),
+    }
+}
+
+/// For an error that quotes the statement's own lines.
+pub(super) fn in_own_text(statement: &Statement, error: &duckdb::Error) -> Error {
+    at_line(statement, Error::new(with_script_line(&error.message, statement.line).trim_end()))
 }
 
 pub(super) fn at_line(statement: &Statement, error: Error) -> Error {

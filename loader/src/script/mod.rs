@@ -7,7 +7,6 @@ mod execute;
 mod explain;
 mod group_offsets;
 mod memory;
-mod parameters;
 mod retry;
 
 use backfill::Backfill;
@@ -15,8 +14,8 @@ pub use checking::check;
 use execute::Executor;
 use group_offsets::GroupOffsets;
 use kafka_import_base::{Error, Result};
-use kafka_import_request::{Statement, parse_script};
-pub use parameters::Parameter;
+pub use kafka_import_request::Parameter;
+use kafka_import_request::{Statement, parse_script_with};
 
 use crate::duckdb::Connection;
 use crate::host::Host;
@@ -31,9 +30,7 @@ pub struct Script {
 impl Script {
     /// With `commit_every`, each import is a backfill that commits after this many records.
     pub fn parse(text: &str, parameters: &[Parameter], commit_every: Option<u64>) -> Result<Self> {
-        let mut statements = parse_script(text)?;
-        parameters::fill_imports(&mut statements, parameters)?;
-        execute::check_properties(&statements)?;
+        let statements = parse_script_with(text, parameters)?;
         commit_every.map(|_| Backfill::check(&statements)).transpose()?;
         Ok(Self { statements, parameters: parameters.to_vec(), commit_every })
     }
@@ -52,7 +49,7 @@ impl Script {
             connection.execute("SET enable_progress_bar_print = false")?;
             connection.execute("SET enable_progress_bar = true")?;
         }
-        parameters::set_variables(connection, &self.parameters)?;
+        self.parameters.iter().try_for_each(|parameter| connection.execute(&parameter.assignment()))?;
         host.watch(connection);
         let outcome = self.run_statements(&mut Executor::new(connection, host)?, committed);
         let was_in_transaction = !connection.execute("ROLLBACK").is_err_and(|error| error.is_no_transaction());

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use kafka_import_base::stored::v2::{Checkpoint, Expiry};
 use kafka_import_base::{Error, Result, fill, quote};
 use kafka_import_request::{Properties, TableName};
 use kafka_import_tables::{FiledCheckpoint, Key};
@@ -24,6 +25,18 @@ pub(crate) struct LastImport {
     pub properties: BTreeMap<String, String>,
     /// Topic, partition and next offset.
     pub positions: Vec<(String, i32, i64)>,
+    #[serde(skip)]
+    pub contents: Contents,
+}
+
+/// Which records the table should have. The status file does without.
+#[derive(Clone, Default)]
+pub(crate) struct Contents {
+    /// Those of the positions, in their order.
+    pub checkpoints: Vec<Checkpoint>,
+    /// Whether a statement has decided which records became rows.
+    pub was_enclosed: bool,
+    pub expiry: Option<Expiry>,
 }
 
 /// The answer to `last_import.sql`.
@@ -48,6 +61,9 @@ struct TablesRow {
 struct Statement {
     properties: BTreeMap<String, String>,
     cluster_id: Option<String>,
+    #[serde(default)]
+    was_enclosed: bool,
+    expiry: Option<Expiry>,
 }
 
 impl TablesRow {
@@ -59,15 +75,25 @@ impl TablesRow {
 
     fn last_import(&self, table: &Key, checkpoints: &[FiledCheckpoint]) -> Result<LastImport> {
         let statement = self.statement.as_deref().map(serde_json::from_str).transpose().map_err(damaged)?;
-        let Statement { properties, cluster_id } = statement.unwrap_or_default();
+        let Statement { properties, cluster_id, was_enclosed, expiry } = statement.unwrap_or_default();
         let own = checkpoints.iter().filter(|filed| filed.key == self.key && filed.checkpoint.doubt.is_none());
-        let own = own.map(|filed| &filed.checkpoint.place);
-        let own = own.filter(|at| cluster_id.is_none() || at.cluster_id.is_none() || at.cluster_id == cluster_id);
-        let mut positions: Vec<_> =
-            own.filter_map(|at| Some((at.topic.clone(), at.partition, at.next_offset?))).collect();
-        positions.sort();
+        let is_here = |at: &Option<String>| cluster_id.is_none() || at.is_none() || *at == cluster_id;
+        let mut own: Vec<_> =
+            own.map(|filed| filed.checkpoint.clone()).filter(|at| is_here(&at.place.cluster_id)).collect();
+        own.sort_by_key(|at| (at.place.topic.clone(), at.place.partition));
+        let positions = own
+            .iter()
+            .filter_map(|Checkpoint { place: at, .. }| Some((at.topic.clone(), at.partition, at.next_offset?)));
         let Key { table_schema: schema, table_name: name } = table.clone();
-        Ok(LastImport { schema, name, filed: self.key.clone(), run: self.last_run.clone(), properties, positions })
+        Ok(LastImport {
+            schema,
+            name,
+            filed: self.key.clone(),
+            run: self.last_run.clone(),
+            properties,
+            positions: positions.collect(),
+            contents: Contents { checkpoints: own, was_enclosed, expiry },
+        })
     }
 }
 

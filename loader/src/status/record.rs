@@ -84,7 +84,7 @@ fn named_tables(script: &[Statement]) -> Vec<Named> {
             (ImportTarget::Table { .. }, Some(owner)) => TableName::parse(owner).ok().map(Named::Table),
             (ImportTarget::Table { name, .. }, None) => Some(Named::Table(name.clone())),
             (ImportTarget::Schema(parts), _) => parts.last().cloned().map(Named::Schema),
-            _ => None,
+            _ => import.enclosing_table().cloned().map(Named::Table),
         }
     };
     script.iter().filter_map(named).collect()

@@ -29,6 +29,7 @@ pub fn verify(path: &str, tables: &[String], from_first_row: bool, lock_timeout:
         let cannot = |cause: &str| format!("cannot verify {name}: {cause}");
         match compare::queries(&connection, &database, &import, from_first_row)? {
             Ok(queries) => {
+                compare::blind_spots(&import).for_each(|spot| host.notice(format!("{name}: {spot}")));
                 for query in queries {
                     let found = connection.fetch_all(&query).map_err(query_error);
                     let found = found.map_err(|error| Error { fact: cannot(&error.fact), ..error })?;

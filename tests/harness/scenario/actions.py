@@ -52,6 +52,13 @@ class Actions:
         """Makes a new topic, which `${topic}` means from here on."""
         self._world.new_topic(int(partitions), config)
 
+    def named_topic(self, name: str, partitions: str = "1") -> None:
+        """Makes `${topic}` mean the topic called `${prefix}` and `name`, which is made if it is new."""
+        self._world.named_topic(name, int(partitions))
+
+    def delete_topic(self) -> None:
+        self._world.topic.delete()
+
     def move_to_spare_cluster(self) -> None:
         """Makes a topic of the same name on the second cluster, whose broker may be stopped."""
         self._world.move_to_spare_cluster()

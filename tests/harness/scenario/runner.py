@@ -16,6 +16,7 @@ _VARIABLES: dict[str, Callable[[World], str]] = {
     "cluster": lambda world: world.topic.broker.cluster_id,
     "registry": lambda world: world.registry.url,
     "topic": lambda world: world.topic.name,
+    "prefix": lambda world: world.prefix,
     "closed_port": lambda world: world.closed_port,
     "folder": lambda world: str(world.folder),
     "offsets": lambda _: OFFSET_COLUMNS,

@@ -35,7 +35,7 @@ pub(crate) fn register(extension: &Extension, imports: &Arc<Imports>) -> duckdb_
         ),
         (
             "kafka_sql",
-            "Runs one IMPORT ... FROM SCRIPT KAFKA_CONSUMER statement.",
+            "Runs one IMPORT ... FROM SCRIPT KAFKA_CONSUMER, or one statement that has such an import in it.",
             "PRAGMA kafka_sql($$ IMPORT INTO sales FROM SCRIPT KAFKA_CONSUMER WITH TOPIC_NAME = 'sales' ... $$)",
             |_, arguments| match lone(&arguments, "") {
                 Some(statement) => expand_statement(RunKind::Import, parse_import(statement)?),

@@ -1,5 +1,5 @@
 //! `kafka_step`, through which generated SQL hands what it has read to the engine, and `kafka_external`,
-//! through which an export and Spark do.
+//! through which an export, Python and Spark do.
 
 use std::sync::Arc;
 
@@ -12,7 +12,7 @@ use duckdb_neo::scalar::{ScalarCallbacks, ScalarFunctionBuilder};
 use duckdb_neo::signature::FunctionParameter;
 use duckdb_neo::vector::{Unknown, Vector};
 use kafka_import_engine::answer_external;
-use kafka_import_tables::Imports;
+use kafka_import_tables::{Imports, answer_host};
 
 use crate::arguments::documented;
 use crate::guard::{guarded_access, recent_error};
@@ -25,7 +25,11 @@ enum Step {
 
 pub(crate) fn register(extension: &Extension, imports: &Arc<Imports>) -> duckdb_neo::Result<()> {
     Step::OfTable(imports.clone()).register(extension, "kafka_step", "For the SQL that kafka_consumer generates.")?;
-    Step::External.register(extension, "kafka_external", "For kafka-import's export and its Spark source.")
+    Step::External.register(
+        extension,
+        "kafka_external",
+        "For kafka-import's export, its Python package and its Spark source.",
+    )
 }
 
 impl Step {
@@ -67,6 +71,7 @@ impl ScalarCallbacks for Step {
                 let query = match self {
                     Self::OfTable(imports) => imports.step(step, runs.get(row)?, answer, &read_type)?,
                     Self::External if step == "error" => recent_error(answer),
+                    Self::External if step == "host" => answer_host(answer)?,
                     Self::External => answer_external(step, answer, &read_type)?,
                 };
                 writer.set(row, Some(&query))?;

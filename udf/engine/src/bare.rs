@@ -12,7 +12,7 @@ use crate::follow::{Follower, Shape};
 use crate::resume::History;
 use crate::scan::{Sample, Scan, Share};
 use crate::session::Session;
-use crate::settings::Settings;
+use crate::settings::{Retention, Settings};
 
 /// A scan for a query, whose columns are known.
 pub struct BareScan {
@@ -41,6 +41,7 @@ impl Default for Narrowing {
 pub fn check_bare(properties: &Properties, resumes: bool) -> Result<(Settings, Decoding)> {
     let hint = "It stores nothing. To fill a table, use IMPORT INTO or PRAGMA kafka_consumer.";
     properties.refuse(&[key::TABLE_NAME, key::STORED_OFFSETS], "kafka_import", hint)?;
+    Retention::refuse(properties, "an import without a table", hint)?;
     if !resumes {
         properties.refuse(&[key::ADD_SOURCE, key::REPLACE_SOURCE], "an import without a table", hint)?;
     }

@@ -6,11 +6,12 @@ use kafka_import_base::{Result, Spool};
 use kafka_import_codec::{NewFields, RowLayout};
 use kafka_import_kafka::{EpochPosition, Source};
 
-use crate::plan::Plan;
+use crate::plan::{Plan, small_reader, tail_before};
 use crate::report::{Note, NoteKind, PartitionReport};
-use crate::resume::{Checkpoint, Loss};
+use crate::resume::{Checkpoint, Loss, Takeover};
 use crate::scan::{Growth, Input, Outcome, Pending, Records, Tally, Work};
 use crate::settings::Settings;
+use crate::tail::Tail;
 
 /// All that must be stored in one transaction with a scan's rows.
 #[must_use]
@@ -18,13 +19,38 @@ pub struct Commit {
     plan: Plan,
     /// One for each of the plan's partitions.
     tallies: Vec<Tally>,
+    /// Likewise.
+    tails: Vec<Option<Tail>>,
     pub new_fields: NewFields,
     pub rejected: Arc<Spool>,
 }
 
 impl Commit {
     pub(crate) fn new(plan: Plan, Outcome { tallies, new_fields }: Outcome, rejected: Arc<Spool>) -> Self {
-        Self { plan, tallies, new_fields, rejected }
+        let tails = plan.partitions().zip(&tallies).map(|(partition, tally)| {
+            // A note tells of a jump past lost records.
+            let earlier = partition.tail.clone().filter(|_| tally.notes.is_empty());
+            let read = tally.tail();
+            earlier.map(|earlier| earlier.followed_by(&read)).or((!read.is_empty()).then_some(read))
+        });
+        Self { tails: tails.collect(), plan, tallies, new_fields, rejected }
+    }
+
+    /// Fetches the tail of each partition that has not had a record since its start was chosen.
+    pub(crate) fn complete_tails(&mut self, source: &dyn Source, settings: &Settings) {
+        let partitions = self.plan.topics.iter().flat_map(|topic| topic.partitions.iter().map(move |at| (topic, at)));
+        let mut reader = None;
+        for (((topic, at), tally), tail) in partitions.zip(&self.tallies).zip(&mut self.tails) {
+            if tail.is_some() || tally.next_offset <= at.log.earliest {
+                continue;
+            }
+            let reader = reader.get_or_insert_with(|| small_reader(source, settings)).as_mut().ok();
+            match reader.map(|reader| tail_before(reader, &topic.log.name, &at.log, tally.next_offset)) {
+                Some(Ok(found)) => *tail = found,
+                // The import does not need those records, and a move says so if it lacks them.
+                _ => return,
+            }
+        }
     }
 
     /// What was to be read.
@@ -62,9 +88,10 @@ impl Commit {
     pub fn checkpoints(&self, rows_have_offsets: bool) -> Vec<Checkpoint> {
         let (mut others, mut own) = (self.plan.other_checkpoints.clone(), Vec::new());
         let partitions = self.plan.topics.iter().flat_map(|topic| topic.partitions.iter().map(move |at| (topic, at)));
-        for ((topic, partition), tally) in partitions.zip(&self.tallies) {
-            let number = partition.log.partition;
-            let table_offset = partition.table_offset.max(tally.highest_row.filter(|_| rows_have_offsets));
+        for (((topic, partition), tally), tail) in partitions.zip(&self.tallies).zip(&self.tails) {
+            let (number, takeover) = (partition.log.partition, partition.takeover);
+            let highest_row = Takeover::own(takeover, tally.highest_row.filter(|_| rows_have_offsets));
+            let table_offset = partition.table_offset.max(highest_row);
             // Otherwise the table would seem to be ahead of those checkpoints.
             for other in others.iter_mut().filter(|other| {
                 (other.partition, other.table_offset) == (number, partition.table_offset)
@@ -72,7 +99,8 @@ impl Commit {
             }) {
                 other.table_offset = table_offset;
             }
-            own.push(Checkpoint::new(&topic.log, number, Some(tally.next_offset), table_offset));
+            let reached = Checkpoint::new(&topic.log, number, Some(tally.next_offset), table_offset);
+            own.push(Checkpoint { tail: tail.clone(), takeover, ..reached });
         }
         [others, own].concat()
     }
@@ -115,7 +143,7 @@ impl Staged {
             for (tally, read) in outcome.tallies.iter_mut().zip(read.tallies) {
                 *tally = Tally { rows: tally.rows, rejected: tally.rejected, highest_row: tally.highest_row, ..read };
             }
-            Ok(Commit::new(read.plan, outcome, rejected))
+            Ok(Commit { tails: read.tails, ..Commit::new(read.plan, outcome, rejected) })
         })
     }
 

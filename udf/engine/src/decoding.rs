@@ -111,7 +111,7 @@ impl Decoding {
     }
 
     /// Those that end a result which has no table of its own.
-    pub(crate) fn own_columns(&self) -> Vec<Column> {
+    pub fn own_columns(&self) -> Vec<Column> {
         let rescue = self.settings.properties.given(key::RESCUE_COLUMN).map(|name| Column::new(name, ColumnType::Json));
         let origin = OriginColumn::for_topics(self.settings.topics.may_be_several()).map(OriginColumn::column);
         let item = self.settings.unnest.as_ref().map(|_| Column::new(ITEM_COLUMN, ColumnType::INTEGER));

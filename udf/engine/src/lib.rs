@@ -18,6 +18,7 @@ mod retry;
 mod scan;
 mod session;
 mod settings;
+mod tail;
 mod unused;
 
 pub use bare::{BareScan, Narrowing, check_bare};
@@ -26,16 +27,17 @@ pub use decoding::Decoding;
 pub use external::export::{Export, ExportPass, Exported, FolderState};
 pub use external::{SparkTask, answer_external};
 pub use follow::{Follower, Shape, TypePlace};
-pub use kafka_import_codec::{Batches, OriginColumn};
+pub use kafka_import_codec::{Batches, OriginColumn, is_same_member};
 pub use offsets::{CatchUp, TopicOffsets};
-pub use plan::{PartitionPlan, Plan, TopicPlan, topic_names};
+pub use plan::{PartitionPlan, Plan, TopicPlan, gone_note, topic_names};
 pub use registry::{open_registry, probe_registry};
 pub use rejected::{rejected_columns, rejected_rows};
 pub use report::{Note, NoteKind, PartitionReport, Report, TableReport};
 pub use resume::{
-    Bound, Checkpoint, Doubt, History, Keeper, Lookalike, OnLoss, Reset, Resets, ResumeFrom, TableOffsets,
+    Bound, Checkpoint, Doubt, History, Keeper, Lookalike, OnLoss, Reset, Resets, ResumeFrom, TableOffsets, Takeover,
 };
 pub use retry::{Retried, Retry};
 pub use scan::{Pending, Polled, Records, Rejects, Scan, Share, Tap};
 pub use session::{Pass, Session};
-pub use settings::{OffsetList, RejectLimit, Settings, Target, needs_staging};
+pub use settings::{OffsetList, Place, RejectLimit, Retention, Settings, Target, needs_staging};
+pub use tail::Tail;

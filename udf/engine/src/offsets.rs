@@ -40,6 +40,11 @@ impl TopicOffsets {
             .collect()
     }
 
+    /// Adds the topics of `other`.
+    pub fn extend(&mut self, other: Self) {
+        self.0.extend(other.0);
+    }
+
     pub fn of_topic(&self, topic: &str) -> Offsets {
         self.0.get(topic).cloned().unwrap_or_default()
     }

@@ -2,15 +2,15 @@
 
 use std::sync::Arc;
 
-use kafka_import_base::{Result, Spool};
+use kafka_import_base::{Cancel, Result, Spool};
 use kafka_import_codec::RowLayout;
-use kafka_import_kafka::{Source, connect};
+use kafka_import_kafka::{Source, TopicLog, connect};
 use kafka_import_request::key;
 
 use crate::commit::{Commit, Staged, confirm};
 use crate::offsets::TopicOffsets;
 use crate::plan::{self, Plan};
-use crate::resume::{History, OnLoss};
+use crate::resume::{Checkpoint, History, OnLoss};
 use crate::scan::{Budget, Growth, Input, Pending, Records, Rejects, Work};
 use crate::settings::Settings;
 
@@ -48,12 +48,18 @@ impl Session {
 
     /// Fixes the range of each partition: from where `history` says to resume, to its end as it is now.
     pub fn plan(&self, history: &History) -> Result<Pass> {
-        plan::plan(self.source(), &self.settings, history).map(|plan| self.pass_over(plan))
+        plan::plan(self.source(), &self.settings, history)
+            .map(|plan| Pass { keeps_tails: true, ..self.pass_over(plan) })
+    }
+
+    /// All of `history`'s checkpoints, with those of the topics that `logs` are copies of moved there.
+    pub fn move_to(&self, logs: &[TopicLog], history: &History, cancel: &Cancel) -> Result<Vec<Checkpoint>> {
+        plan::moved(self.source(), &self.settings, history, logs, cancel)
     }
 
     pub(crate) fn pass_over(&self, plan: Plan) -> Pass {
         let (cap, on_loss) = (self.settings.record_cap(true), self.settings.on_loss);
-        Pass { session: self.clone(), plan, cap, on_loss, keeps_rejected: true }
+        Pass { session: self.clone(), plan, cap, on_loss, keeps_rejected: true, keeps_tails: false }
     }
 
     /// For `COMMIT_GROUP_OFFSETS`, after the commit. The group's offsets are for dashboards, and are never read back.
@@ -77,12 +83,14 @@ pub struct Pass {
     pub(crate) cap: Option<u64>,
     pub(crate) on_loss: OnLoss,
     keeps_rejected: bool,
+    /// Whether its checkpoints are stored, and so may have to be found in a mirror one day.
+    keeps_tails: bool,
 }
 
 impl Pass {
     /// For rows that come with no report: only a cap that the user gave applies, and bad records are only left out.
     pub fn without_report(self) -> Self {
-        Self { cap: self.session.settings.record_cap(false), keeps_rejected: false, ..self }
+        Self { cap: self.session.settings.record_cap(false), keeps_rejected: false, keeps_tails: false, ..self }
     }
 
     /// Whether there is nothing to read.
@@ -127,6 +135,7 @@ impl Pass {
             on_loss: self.on_loss,
             growth: Growth::settled(settings),
             budget,
+            keeps_tails: self.keeps_tails,
             ..Work::new(self.records())
         }
     }
@@ -136,7 +145,11 @@ impl Pass {
         let rejected = work.rejected.clone().unwrap_or_default();
         Pending::new(work).then(move |outcome| {
             confirm(self.session.source(), &self.plan, &outcome)?;
-            Ok(Commit::new(self.plan, outcome, rejected))
+            let mut commit = Commit::new(self.plan, outcome, rejected);
+            if self.keeps_tails {
+                commit.complete_tails(self.session.source(), self.session.settings());
+            }
+            Ok(commit)
         })
     }
 }

@@ -15,6 +15,6 @@ pub use properties::{
     Key, OnNewField, Properties, Topics, bootstrap_servers, is_internal_topic, key, reference_page, widens_columns,
 };
 pub use statement::{
-    Import, ImportTarget, MAX_SCRIPT_BYTES, Purpose, Statement, StatementKind, TableName, parse_definitions,
-    parse_import, parse_script, pragma, purpose, script_too_large,
+    Definition, Enclosing, Import, ImportTarget, MAX_SCRIPT_BYTES, Parameter, Purpose, Statement, StatementKind,
+    TableName, parse_definitions, parse_import, parse_script, parse_script_with, pragma, purpose, script_too_large,
 };

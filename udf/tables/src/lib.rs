@@ -2,15 +2,15 @@
 
 mod check;
 mod explore;
+mod hosting;
 mod import;
 mod listing;
 mod table;
 
 pub use check::{CheckLine, Status};
 pub use explore::LISTINGS;
-pub use import::{
-    Imports, Output, RunKind, Summary, as_statement, expand, expand_statement, may_alter_table, stores_rows,
-};
+pub use hosting::{Translation, answer_host};
+pub use import::{Imports, Output, RunKind, Summary, as_statement, expand, expand_statement, stores_rows};
 pub use kafka_import_codec::Rows;
 pub use listing::Listing;
 pub use table::{FiledCheckpoint, Key};

@@ -6,21 +6,31 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::v1;
-use crate::ColumnType;
+use crate::{Column, ColumnType};
 
 /// The `format_version` that imports write.
 pub const VERSION: i64 = 2;
 
-/// A row of `_kafka.checkpoints`. One of version 1 reads as it is.
-#[derive(Deserialize)]
+/// A row of `_kafka.checkpoints`, or a checkpoint in a folder's manifest. One of version 1 reads as it is.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Checkpoint {
     #[serde(flatten)]
     pub place: v1::Checkpoint,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub doubt: Option<Doubt>,
+    /// The time and the hash of each, oldest first, as in `1700000000000:9f3c 1700000000007:41d0`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub last_records: Option<String>,
+    /// Where this source took another's place.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub first_offset: Option<i64>,
+    /// The table's rows with offsets up to this one may be from that other source.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub foreign_offset: Option<i64>,
 }
 
 /// Why a checkpoint may no longer say what its table holds.
-#[derive(Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Doubt {
     New,
@@ -83,6 +93,29 @@ pub struct Statement {
     pub cluster_id: Option<String>,
     #[serde(default)]
     pub recent: RecentRecords,
+    /// The `INSERT` or `MERGE` that the import stood in, with the import but without its properties.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub enclosing: Option<String>,
+    /// Whether any import into the table has stood in a statement.
+    #[serde(default)]
+    pub was_enclosed: bool,
+    /// Whether the table is one topic's in an import into a schema.
+    #[serde(default)]
+    pub is_of_schema: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub expiry: Option<Expiry>,
+}
+
+/// Which rows `RETENTION` has deleted, so that `verify` does not miss them.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Expiry {
+    pub column: Column,
+    /// Those before this value of the column, as SQL reads it.
+    pub cutoff: String,
+    /// The item of `RECORD_FIELDS` that feeds the column, if one does.
+    pub field: Option<String>,
+    /// Whether a row can have a value there that its record lacks.
+    pub has_default: bool,
 }
 
 /// Where the last import's rows went.

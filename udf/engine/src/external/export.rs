@@ -3,8 +3,7 @@
 use std::collections::BTreeMap;
 
 use kafka_import_base::stored::converted;
-use kafka_import_base::stored::v1::Checkpoint;
-use kafka_import_base::stored::v2::FieldMap;
+use kafka_import_base::stored::v2::{Checkpoint, FieldMap};
 use kafka_import_base::{Column, ColumnType, Error, ReadType, Result, TimeUnit};
 use kafka_import_codec::{Batches, Feed, Matched, OriginColumn, Pick, RecordField};
 use kafka_import_kafka::Offsets;
@@ -164,7 +163,7 @@ fn has_topic_column(state: &FolderState) -> bool {
 /// The folder as a table that is just as the last export left it.
 fn history(folder: &str, state: &FolderState) -> History {
     let mut highest = BTreeMap::<String, Offsets>::new();
-    for at in &state.checkpoints {
+    for Checkpoint { place: at, .. } in &state.checkpoints {
         highest.entry(at.topic.clone()).or_default().extend(at.table_offset.map(|offset| (at.partition, offset)));
     }
     let offsets = match state.columns[..] {

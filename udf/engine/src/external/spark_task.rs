@@ -87,7 +87,8 @@ fn plan_of(Split { planned, offsets, .. }: &Split) -> Plan {
         topic_id: planned.topic_id.clone(),
         partitions: vec![log],
     };
-    let partitions = vec![PartitionPlan { log, offsets: offsets.clone(), table_offset: None, notes: Vec::new() }];
+    let (table_offset, tail, takeover, notes) = Default::default();
+    let partitions = vec![PartitionPlan { log, offsets: offsets.clone(), table_offset, tail, takeover, notes }];
     Plan {
         topics: vec![TopicPlan { log: topic, partitions, shares_columns_with: Default::default() }],
         other_checkpoints: Vec::new(),

@@ -3,8 +3,49 @@
 use std::collections::VecDeque;
 use std::ops::Range;
 
-use kafka_import_base::{Error, Result};
-use kafka_import_kafka::{Next, RangeReader};
+use kafka_import_base::{Cancel, Error, Record, Result};
+use kafka_import_kafka::{Next, PartitionLog, RangeReader, Source};
+
+use crate::settings::Settings;
+use crate::tail::{Digest, TAIL_RECORDS, Tail};
+
+/// A reader for one thread that looks through a log.
+pub(crate) fn small_reader(source: &dyn Source, settings: &Settings) -> Result<RangeReader> {
+    const MEMORY: usize = 8 << 20;
+    Ok(RangeReader::new(source.reader(MEMORY)?, settings.broker.stall_timeout))
+}
+
+/// The last records before `end`. `None` if there were some, and all have expired.
+pub(crate) fn tail_before(reader: &mut RangeReader, topic: &str, log: &PartitionLog, end: i64) -> Result<Option<Tail>> {
+    let start = start_of(reader, topic, log.partition, log.earliest..end, TAIL_RECORDS as u64)?;
+    let mut tail = Tail::default();
+    each_record(reader, topic, log.partition, start..end, &Cancel::default(), |record| tail.push(Digest::of(record)))?;
+    Ok(Some(tail).filter(|tail| !tail.is_empty() || log.earliest == 0))
+}
+
+pub(super) fn each_record(
+    reader: &mut RangeReader,
+    topic: &str,
+    partition: i32,
+    offsets: Range<i64>,
+    cancel: &Cancel,
+    mut take: impl FnMut(&Record),
+) -> Result<()> {
+    reader.open(topic, partition, offsets)?;
+    loop {
+        cancel.check()?;
+        match reader.advance()? {
+            Next::Record(record) => take(&record),
+            Next::Waiting => {}
+            Next::End => return Ok(()),
+            Next::Gone => {
+                return Err(Error::outage(format!(
+                    "topic \"{topic}\", partition {partition} changed while its last records were looked for"
+                )));
+            }
+        }
+    }
+}
 
 /// The offset from which `within` holds `wanted` records, or its start if it has fewer.
 pub(super) fn start_of(
@@ -35,21 +76,10 @@ fn newest_runs(
     most: u64,
 ) -> Result<VecDeque<Range<i64>>> {
     let (mut runs, mut count) = (VecDeque::<Range<i64>>::new(), 0);
-    reader.open(topic, partition, offsets)?;
-    loop {
-        let offset = match reader.advance()? {
-            Next::Record(record) => record.offset,
-            Next::Waiting => continue,
-            Next::End => return Ok(runs),
-            Next::Gone => {
-                return Err(Error::outage(format!(
-                    "topic \"{topic}\", partition {partition} changed while its last records were counted"
-                )));
-            }
-        };
+    each_record(reader, topic, partition, offsets, &Cancel::default(), |record| {
         match runs.back_mut() {
-            Some(run) if run.end == offset => run.end += 1,
-            _ => runs.push_back(offset..offset + 1),
+            Some(run) if run.end == record.offset => run.end += 1,
+            _ => runs.push_back(record.offset..record.offset + 1),
         }
         count += 1;
         if count > most {
@@ -58,5 +88,6 @@ fn newest_runs(
                 runs.pop_front();
             }
         }
-    }
+    })?;
+    Ok(runs)
 }

@@ -1,18 +1,23 @@
 //! Asks the brokers what `resume` needs to know, and fixes the range that each partition is read over.
 
 mod last_records;
+mod mirror;
 
 use std::collections::BTreeSet;
 use std::ops::Range;
 
 use jiff::Timestamp;
-use kafka_import_base::{Error, PartitionId, Result};
-use kafka_import_kafka::{PartitionLog, RangeReader, Source, TopicLog};
+use kafka_import_base::{Cancel, Error, PartitionId, Result};
+use kafka_import_kafka::{PartitionLog, Source, TopicLog};
 use kafka_import_request::{Topics, is_internal_topic};
 
-use crate::resume::{Bound, Checkpoint, Doubt, History, Reset, Resume};
+pub(crate) use last_records::{small_reader, tail_before};
+pub(crate) use mirror::moved;
+
+use crate::resume::{Bound, Checkpoint, Doubt, History, NewSource, Reset, Resume, Takeover};
 use crate::scan::Job;
-use crate::settings::Settings;
+use crate::settings::{Place, Settings};
+use crate::tail::Tail;
 
 /// The offsets that one pass is to read.
 #[derive(Debug, Default)]
@@ -37,6 +42,9 @@ pub struct PartitionPlan {
     pub log: PartitionLog,
     pub offsets: Range<i64>,
     pub table_offset: Option<i64>,
+    /// The records just before the range, if they are known.
+    pub tail: Option<Tail>,
+    pub takeover: Option<Takeover>,
     pub notes: Vec<String>,
 }
 
@@ -73,13 +81,19 @@ pub fn topic_names(source: &dyn Source, topics: &Topics) -> Result<Vec<String>> 
 
 pub(crate) fn plan(source: &dyn Source, settings: &Settings, history: &History) -> Result<Plan> {
     let names = topic_names(source, &settings.topics)?;
-    for (property, place) in [("START_AT", &settings.start_at), ("END_AT", &settings.end_at)] {
-        place.iter().try_for_each(|place| place.check_topics(property, &names))?;
-    }
-    settings.skip_offsets.check_topics("SKIP_OFFSETS", &names)?;
-    let (now, kept) = (Timestamp::now(), history.checkpoints.clone());
-    let mut planner = Planner { source, settings, history, topics: names.len(), now, kept };
-    let topics = names.iter().map(|name| planner.topic(source.describe(name)?, history.resets.get(name)));
+    settings.check_topics(&names)?;
+    let now = Timestamp::now();
+    let logs = names.iter().map(|name| source.describe(name)).collect::<Result<Vec<_>>>()?;
+    let is_named = |name: &String| logs.iter().any(|log| log.cluster_id.as_ref() == Some(name) || log.name == *name);
+    let history = &match (&settings.start_at, &settings.new_source) {
+        (Some(Place::Checkpoint), Some(NewSource::Replaces(name))) if is_named(name) => {
+            History { checkpoints: moved(source, settings, history, &logs, &Cancel::default())?, ..history.clone() }
+        }
+        _ => history.clone(),
+    };
+    let mut planner =
+        Planner { source, settings, history, topics: names.len(), now, kept: history.checkpoints.clone() };
+    let topics = logs.into_iter().zip(&names).map(|(log, name)| planner.topic(log, history.resets.get(name)));
     let mut topics = topics.collect::<Result<Vec<_>>>()?;
     for &partition in settings.partitions.iter().flatten() {
         let widest = topics.iter().map(|topic| &topic.log).max_by_key(|log| log.partitions.len());
@@ -91,11 +105,14 @@ pub(crate) fn plan(source: &dyn Source, settings: &Settings, history: &History) 
         let gone = planner.kept.iter().filter(|at| {
             at.partition == 0 && at.doubt.is_none() && pattern.is_match(&at.topic) && !names.contains(&at.topic)
         });
-        first
-            .notes
-            .extend(gone.map(|at| format!("topic \"{}\" no longer exists; whatever it held unread is lost", at.topic)));
+        first.notes.extend(gone.map(|at| gone_note(&at.topic)));
     }
     Ok(Plan { topics, other_checkpoints: planner.kept })
+}
+
+/// For a topic that `TOPIC_PATTERN` matched in an earlier import.
+pub fn gone_note(topic: &str) -> String {
+    format!("topic \"{topic}\" no longer exists; whatever it held unread is lost")
 }
 
 struct Planner<'a> {
@@ -129,17 +146,23 @@ impl Planner<'_> {
             Some(start) => Ok(Bound::clone(start)),
             None => Ok(first_start.insert(self.first_start(&resume, &end)?).clone()),
         };
-        let mut partitions = Vec::new();
+        let (mut partitions, replaced) = (Vec::new(), resume.replaced_checkpoints(self.topics)?);
         for partition in selected {
             let start = resume.start(partition, &cuts, &mut first_start)?;
+            let takeover = resume.takeover(partition.partition, start.offset, !replaced.is_empty());
+            let is_unbroken = |at: &&Checkpoint| {
+                at.is_in(&log) && at.next_offset == Some(start.offset) && !cuts.contains_key(&at.partition)
+            };
             partitions.push(PartitionPlan {
                 log: *partition,
                 offsets: start.offset..end_in(&end, partition).max(start.offset),
-                table_offset: resume.table_offset(partition.partition),
+                table_offset: Takeover::own(takeover, resume.table_offset(partition.partition)),
+                tail: resume.checkpoint(partition.partition).filter(is_unbroken).and_then(|at| at.tail.clone()),
+                takeover,
                 notes: start.notes.into_iter().chain(topic_notes.drain(..)).collect(),
             });
         }
-        self.keep_unread(&resume)?;
+        self.keep_unread(&resume, &replaced);
         let shares_columns_with =
             resume.sharing_columns().map(|at| (at.cluster_id.clone(), at.topic.clone())).collect();
         Ok(TopicPlan { log, partitions, shares_columns_with })
@@ -171,8 +194,7 @@ impl Planner<'_> {
         match (&self.settings.start_at, self.settings.last_records) {
             (Some(place), _) if !is_late_match => place.bound(self.source, log, self.now),
             (_, Some(count)) if !is_late_match => {
-                const MEMORY: usize = 8 << 20;
-                let mut reader = RangeReader::new(self.source.reader(MEMORY)?, self.settings.broker.stall_timeout);
+                let mut reader = small_reader(self.source, self.settings)?;
                 let starts = log.partitions.iter().filter(|at| self.is_selected(at.partition)).map(|at| {
                     let within = at.earliest..end_in(end, at).max(at.earliest);
                     Ok((at.partition, last_records::start_of(&mut reader, &log.name, at.partition, within, count)?))
@@ -184,8 +206,8 @@ impl Planner<'_> {
     }
 
     /// Replaces the topic's checkpoints with those of the partitions that this import does not read.
-    fn keep_unread(&mut self, resume: &Resume) -> Result<()> {
-        let (log, replaced) = (resume.topic, resume.replaced_checkpoints(self.topics)?);
+    fn keep_unread(&mut self, resume: &Resume, replaced: &[Checkpoint]) {
+        let log = resume.topic;
         let is_predecessors = |at: &Checkpoint| at.doubt == Some(Doubt::New) && at.is_elsewhere(log);
         self.kept.retain(|at| !at.is_of(log) && !is_predecessors(at) && !replaced.contains(at));
         for partition in log
@@ -197,7 +219,11 @@ impl Planner<'_> {
             let is_added = resume.own_checkpoints().next().is_some() && table_offset.is_none();
             self.kept.push(
                 match (resume.applied_reset().and_then(|reset| reset.offset_in(partition)), resume.checkpoint(number)) {
-                    (Some(offset), _) => Checkpoint::new(log, number, Some(offset), table_offset),
+                    (Some(offset), _) => {
+                        let takeover = resume.takeover(number, offset, !replaced.is_empty());
+                        let table_offset = Takeover::own(takeover, table_offset);
+                        Checkpoint { takeover, ..Checkpoint::new(log, number, Some(offset), table_offset) }
+                    }
                     (None, Some(checkpoint)) => checkpoint.clone(),
                     (None, None) => Checkpoint {
                         doubt: self.history.doubt,
@@ -210,7 +236,6 @@ impl Planner<'_> {
         let strays = self.history.offsets.of(&log.name).into_iter().flatten();
         let strays = strays.filter(|(number, _)| log.partitions.iter().all(|at| at.partition != **number));
         self.kept.extend(strays.map(|(&number, &highest)| Checkpoint::new(log, number, Some(0), Some(highest))));
-        Ok(())
     }
 }
 

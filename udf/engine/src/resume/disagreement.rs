@@ -118,7 +118,7 @@ impl Resume<'_> {
             false => parts.join(", and "),
         };
         let at_checkpoint = format!("Run once with RESUME_FROM = 'checkpoint', which {}.", effect(by_checkpoint));
-        if self.sharing_columns().next().is_some() {
+        if self.sharing_columns().next().is_some() || seen.iter().any(|at| self.has_foreign_offset(at.partition)) {
             return at_checkpoint;
         }
         format!("{at_checkpoint} Or run once with RESUME_FROM = 'table', which {}.", effect(by_table))
@@ -147,6 +147,10 @@ impl Resume<'_> {
             |at: &Sighting| self.history.has_rows && !matches!(at.doubt, Some(Doubt::Emptied | Doubt::New));
         let fact = if self.history.offsets == TableOffsets::NoColumns && seen.iter().any(holds_rows) {
             format!("RESUME_FROM = 'table' needs offset columns or an empty table, and {table} has rows without them")
+        } else if seen.iter().any(|at| self.has_foreign_offset(at.partition)) {
+            format!(
+                "RESUME_FROM = 'table' cannot be followed, since the highest offsets in {table} may be an earlier log's"
+            )
         } else {
             let Checkpoint { topic, .. } =
                 self.sharing_columns().next().or(self.rival_source().filter(|_| self.history.has_rows))?;

@@ -6,6 +6,7 @@ use kafka_import_base::stored::{convert_variants, v1, v2};
 use kafka_import_kafka::{Offsets, TopicLog};
 
 use super::Resets;
+use crate::tail::Tail;
 
 /// How far the imports have got in one partition.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -21,6 +22,29 @@ pub struct Checkpoint {
     pub table_offset: Option<i64>,
     /// It stays until an import reads this partition.
     pub doubt: Option<Doubt>,
+    /// The records just before `next_offset`, if they are known.
+    pub tail: Option<Tail>,
+    pub takeover: Option<Takeover>,
+}
+
+/// Where a log took the place of another, whose offsets may still stand in the table.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Takeover {
+    pub first_offset: i64,
+    /// An offset up to this one says nothing about the new log.
+    pub foreign_offset: Option<i64>,
+}
+
+impl Takeover {
+    /// At a moment when all of the table's rows are from the old log.
+    pub(crate) fn at(first_offset: i64, history: &History, topic: &str, partition: i32) -> Self {
+        Self { first_offset, foreign_offset: history.offsets.highest(topic, partition) }
+    }
+
+    /// The table's `highest` offset, if it is surely the new log's.
+    pub fn own(takeover: Option<Self>, highest: Option<i64>) -> Option<i64> {
+        highest.filter(|_| highest > takeover.and_then(|takeover| takeover.foreign_offset))
+    }
 }
 
 /// Why a checkpoint may no longer say what its table holds.
@@ -31,13 +55,6 @@ pub enum Doubt {
     Emptied,
     /// The table has rows, and is not the checkpoint's.
     Replaced,
-}
-
-impl Doubt {
-    /// As `_kafka.checkpoints` has it.
-    pub fn stored_name(self) -> String {
-        serde_json::json!(v2::Doubt::from(self)).as_str().unwrap_or_default().to_owned()
-    }
 }
 
 impl Checkpoint {
@@ -53,7 +70,36 @@ impl Checkpoint {
             leader_epoch: log.and_then(|log| log.leader_epoch),
             table_offset,
             doubt: None,
+            tail: None,
+            takeover: None,
         }
+    }
+
+    /// Whether it is of this very log, and not of an earlier topic of the same name.
+    pub fn is_in(&self, topic: &TopicLog) -> bool {
+        self.is_of(topic) && !differ(&self.topic_id, &topic.topic_id)
+    }
+
+    pub fn foreign_offset(&self) -> Option<i64> {
+        self.takeover?.foreign_offset
+    }
+
+    /// The table's highest offset in this partition, if it is surely this log's.
+    pub fn highest_in(&self, offsets: &TableOffsets) -> Option<i64> {
+        Takeover::own(self.takeover, offsets.highest(&self.topic, self.partition))
+    }
+
+    /// Whether the table is neither behind it nor ahead of it.
+    pub fn agrees_with(&self, offsets: &TableOffsets) -> bool {
+        let highest = self.highest_in(offsets);
+        *offsets == TableOffsets::NoColumns
+            || highest == self.table_offset
+            || (self.table_offset..self.next_offset).contains(&highest)
+    }
+
+    /// Whether the table had a row with an offset in this partition.
+    pub(super) fn had_rows(&self) -> bool {
+        self.table_offset.or(self.foreign_offset()).is_some()
     }
 
     /// Whether it is of this topic, in this cluster.
@@ -145,11 +191,12 @@ convert_variants!(v2::Doubt, Doubt, { New, Emptied, Replaced });
 impl From<v1::Checkpoint> for Checkpoint {
     fn from(stored: v1::Checkpoint) -> Self {
         let v1::Checkpoint { cluster_id, topic, topic_id, partition, next_offset, leader_epoch, table_offset } = stored;
-        Self { cluster_id, topic, topic_id, partition, next_offset, leader_epoch, table_offset, doubt: None }
+        let (doubt, tail, takeover) = Default::default();
+        Self { cluster_id, topic, topic_id, partition, next_offset, leader_epoch, table_offset, doubt, tail, takeover }
     }
 }
 
-/// For a folder or Spark, whose checkpoints are never in doubt.
+/// For Spark, whose checkpoints are never in doubt, and never move.
 impl From<Checkpoint> for v1::Checkpoint {
     fn from(at: Checkpoint) -> Self {
         let Checkpoint { cluster_id, topic, topic_id, partition, next_offset, leader_epoch, table_offset, .. } = at;
@@ -159,6 +206,24 @@ impl From<Checkpoint> for v1::Checkpoint {
 
 impl From<v2::Checkpoint> for Checkpoint {
     fn from(stored: v2::Checkpoint) -> Self {
-        Self { doubt: stored.doubt.map(Into::into), ..stored.place.into() }
+        let v2::Checkpoint { place, doubt, last_records, first_offset, foreign_offset } = stored;
+        Self {
+            doubt: doubt.map(Into::into),
+            tail: last_records.as_deref().and_then(Tail::parse),
+            takeover: first_offset.map(|first_offset| Takeover { first_offset, foreign_offset }),
+            ..place.into()
+        }
+    }
+}
+
+impl From<Checkpoint> for v2::Checkpoint {
+    fn from(at: Checkpoint) -> Self {
+        Self {
+            doubt: at.doubt.map(Into::into),
+            last_records: at.tail.as_ref().map(Tail::to_string),
+            first_offset: at.takeover.map(|takeover| takeover.first_offset),
+            foreign_offset: at.foreign_offset(),
+            place: at.into(),
+        }
     }
 }

@@ -10,7 +10,7 @@ mod tests;
 
 pub use bound::{Bound, Reset, Resets};
 use history::differ;
-pub use history::{Checkpoint, Doubt, History, Keeper, Lookalike, TableOffsets};
+pub use history::{Checkpoint, Doubt, History, Keeper, Lookalike, TableOffsets, Takeover};
 use kafka_import_base::{Error, Result};
 use kafka_import_kafka::{EpochPosition, Offsets, PartitionLog, TopicLog};
 pub use loss::OnLoss;
@@ -94,7 +94,31 @@ impl Resume<'_> {
     }
 
     pub(crate) fn table_offset(&self, partition: i32) -> Option<i64> {
-        self.history.offsets.highest(&self.topic.name, partition)
+        let takeover = self.checkpoint(partition).and_then(|at| at.takeover);
+        Takeover::own(takeover, self.history.offsets.highest(&self.topic.name, partition))
+    }
+
+    /// Whether the table's highest offset may be that of a log which this one has replaced.
+    fn has_foreign_offset(&self, partition: i32) -> bool {
+        self.table_offset(partition) != self.history.offsets.highest(&self.topic.name, partition)
+    }
+
+    /// As it stands once the partition has been read from `start`. With `replaces`, the topic is a new source.
+    pub(crate) fn takeover(&self, partition: i32, start: i64, replaces: bool) -> Option<Takeover> {
+        let now = Takeover::at(start, self.history, &self.topic.name, partition);
+        let takeover = match self.checkpoint(partition) {
+            // The old log's rows may have been pruned since.
+            Some(at) if at.is_in(self.topic) => at.takeover.map(|before| Takeover {
+                first_offset: before.first_offset.min(start),
+                foreign_offset: match self.history.offsets {
+                    TableOffsets::NoColumns => before.foreign_offset,
+                    _ => before.foreign_offset.min(now.foreign_offset),
+                },
+            }),
+            Some(_) => Some(now),
+            None => replaces.then_some(now),
+        };
+        takeover.filter(|_| self.history.keeper == Keeper::Table)
     }
 
     pub(crate) fn applied_reset(&self) -> Option<&Bound> {
@@ -144,7 +168,8 @@ impl Resume<'_> {
             ))
             .hint(
                 "Give START_AT the place after its last record: an earlier one repeats records, and a later one skips \
-                 some. If its rows have their kafka_partition and kafka_offset, leave RESUME_FROM out.",
+                 some. Rows with a kafka_partition and a kafka_offset say it themselves, but only to a plain IMPORT \
+                 without RESUME_FROM.",
             ));
         }
         let mut notes = Vec::new();
@@ -276,7 +301,7 @@ impl Resume<'_> {
 }
 
 /// Positions as `START_AT` takes them.
-fn offset_list<'a>(checkpoints: impl Iterator<Item = &'a Checkpoint>, with_topics: bool) -> String {
+pub(crate) fn offset_list<'a>(checkpoints: impl Iterator<Item = &'a Checkpoint>, with_topics: bool) -> String {
     let mut places: Vec<_> = checkpoints.filter_map(|at| Some((&at.topic, at.partition, at.next_offset?))).collect();
     places.sort();
     let item = |(topic, partition, offset)| match with_topics {

@@ -22,16 +22,13 @@ impl Resume<'_> {
             TableOffsets::OneSource(_) => true,
             TableOffsets::ByTopic(_) => other.topic == self.topic.name,
         };
-        self.history
-            .checkpoints
-            .iter()
-            .filter(move |at| !at.is_of(self.topic) && at.table_offset.is_some() && shares(at))
+        self.history.checkpoints.iter().filter(move |at| !at.is_of(self.topic) && at.had_rows() && shares(at))
     }
 
     /// A checkpoint beside which this topic is a stranger.
     pub(super) fn rival_source(&self) -> Option<&Checkpoint> {
         self.rival_cluster().or_else(|| {
-            let has_rows_here = self.own_checkpoints().any(|at| at.table_offset.is_some());
+            let has_rows_here = self.own_checkpoints().any(Checkpoint::had_rows);
             self.sharing_columns().next().filter(|_| !has_rows_here && self.resume_from != ResumeFrom::Checkpoint)
         })
     }
@@ -110,7 +107,8 @@ impl Resume<'_> {
             self.history.checkpoints.iter().filter(|at| at.cluster_id == rival.cluster_id && at.topic == rival.topic);
         format!(
             "START_AT must be the place after the last imported record: an earlier one repeats records, and a later \
-             one skips some. In a copy with the very same offsets, that is '{}'.",
+             one skips some.{} In a copy with the very same offsets, that is '{}'.",
+            if self.history.keeper == Keeper::Spark { "" } else { " In a mirror, START_AT = 'checkpoint' finds it." },
             offset_list(old, false)
         )
     }

@@ -16,6 +16,8 @@ fn history(highest: i64) -> History {
         leader_epoch: Some(1),
         table_offset: Some(8),
         doubt: None,
+        tail: None,
+        takeover: None,
     };
     let offsets = TableOffsets::OneSource([(0, highest)].into());
     History { name: "main.x".into(), checkpoints: vec![checkpoint], has_rows: true, offsets, ..History::default() }

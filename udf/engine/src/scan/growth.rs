@@ -57,6 +57,9 @@ impl Growth {
             Some(target) if self.would_widen => {
                 return Err(target.needs_staging(&format!("column \"{}\" needs a wider type", column.name)));
             }
+            Some(target) if target.is_behind_statement => {
+                format!("In the import's INTO (...), \"{}\" would take it as {wide}.", column.name)
+            }
             Some(target) if is_safe => {
                 format!(
                     "Set WIDEN_COLUMNS = 'true', or run: {};",

@@ -12,6 +12,7 @@ mod work;
 mod worker;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::mpsc::{Receiver, RecvTimeoutError, sync_channel};
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::{Duration, Instant};
@@ -40,15 +41,18 @@ pub(crate) struct Workers {
     /// For work before and after the records, which has no batches to hand over.
     cancel: Cancel,
     threads: usize,
+    lanes_opened: AtomicUsize,
+    /// Those whose last batch has been taken.
+    lanes_ended: AtomicUsize,
 }
 
 impl Workers {
     /// `prepare` runs on the first lane's thread. At most `threads` lanes should be opened.
     pub(crate) fn new(threads: usize, prepare: impl FnOnce(Cancel) -> Result<Work> + Send + 'static) -> Arc<Self> {
-        let (cancel, queue, stop) = <(Cancel, _, _)>::default();
+        let (cancel, queue, stop, lanes_opened, lanes_ended) = <(Cancel, _, _, _, _)>::default();
         let token = cancel.clone();
         let prepare: Prepare = Box::new(|| prepare(token));
-        Arc::new(Self { prepare: Mutex::new(Some(prepare)), queue, stop, cancel, threads })
+        Arc::new(Self { prepare: Mutex::new(Some(prepare)), queue, stop, cancel, threads, lanes_opened, lanes_ended })
     }
 
     /// From 0 to 1.
@@ -60,6 +64,7 @@ impl Workers {
     pub(crate) fn lane(self: &Arc<Self>) -> Result<Lane> {
         const BATCHES_AHEAD: usize = 2;
         let (sender, batches) = sync_channel(BATCHES_AHEAD);
+        self.lanes_opened.fetch_add(1, Ordering::SeqCst);
         let workers = self.clone();
         let work = move || {
             let worked = catch_unwind(AssertUnwindSafe(|| worker::work(&workers, workers.queue()?, &sender)));
@@ -119,7 +124,8 @@ impl Lane {
             Ok(batch) => Polled::Batch(batch),
             Err(RecvTimeoutError::Timeout) => Polled::Waiting,
             Err(RecvTimeoutError::Disconnected) => {
-                self.has_ended = true;
+                let is_news = !std::mem::replace(&mut self.has_ended, true);
+                self.workers.lanes_ended.fetch_add(is_news.into(), Ordering::SeqCst);
                 Polled::End
             }
         })

@@ -1,5 +1,6 @@
 //! A scan from before it starts to what it ends in.
 
+use std::sync::atomic::Ordering;
 use std::sync::{Arc, Mutex};
 
 use kafka_import_base::{Cancel, Error, Result, lock};
@@ -68,9 +69,22 @@ impl<T: Send + 'static> Scan<T> {
         Share::split(self.workers.clone())
     }
 
+    /// Whether any batch has been asked for.
+    pub fn has_begun(&self) -> bool {
+        self.workers.lanes_opened.load(Ordering::SeqCst) > 0
+    }
+
+    /// Whether a thread has stopped asking before its last batch. The workers may have finished all the same.
+    pub fn was_left(&self) -> bool {
+        self.workers.lanes_ended.load(Ordering::SeqCst) < self.workers.lanes_opened.load(Ordering::SeqCst)
+    }
+
     /// Fails unless every batch has been taken.
     pub fn finish(self) -> Result<T> {
         self.workers.check()?;
-        lock(&self.result).take().ok_or_else(|| Error::new("the scan ended before its last record"))
+        lock(&self.result)
+            .take()
+            .filter(|_| !self.was_left())
+            .ok_or_else(|| Error::new("the scan ended before its last record"))
     }
 }

@@ -74,6 +74,7 @@ impl Assembly {
         tally.highest_row = tally.highest_row.max(read.highest_row);
         tally.next_offset = tally.next_offset.max(read.next_offset);
         tally.was_capped |= read.was_capped;
+        tally.tails.append(&mut read.tails);
         tally.notes.append(&mut read.notes);
         if self.unfinished == 1
             && let Some(tail) = self.tail.take()

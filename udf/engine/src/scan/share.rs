@@ -6,7 +6,7 @@
 use std::sync::{Arc, Mutex};
 
 use arrow_array::RecordBatch;
-use kafka_import_base::{Result, lock};
+use kafka_import_base::{Cancel, Result, lock};
 
 use super::{Lane, Polled, Workers};
 
@@ -40,6 +40,17 @@ impl Share {
     /// From 0 to 1.
     pub fn progress(&self) -> f64 {
         self.workers.progress()
+    }
+
+    /// Runs a scan that gives no batch to its end.
+    pub fn exhaust(&self, cancel: &Cancel) -> Result<()> {
+        let mut taps = (0..self.threads()).map(|_| self.tap()).collect::<Result<Vec<_>>>()?;
+        for tap in &mut taps {
+            while !matches!(tap.poll()?, Polled::End) {
+                cancel.check()?;
+            }
+        }
+        Ok(())
     }
 
     /// Opens one thread's way to the batches.

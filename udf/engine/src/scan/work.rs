@@ -1,5 +1,6 @@
 //! What a scan has to do, shared out among its workers, and what came of it.
 
+use std::collections::BTreeMap;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex};
@@ -10,6 +11,7 @@ use kafka_import_codec::{NewFields, RowLayout};
 use super::pieces::{Assembly, Piece, even_width};
 use super::{Budget, Growth, Input, Job, Records, Rejects};
 use crate::resume::OnLoss;
+use crate::tail::Tail;
 
 /// What all of a scan's readers together hold ahead, after decompression.
 const MEMORY_BUDGET: usize = 64 << 20;
@@ -27,6 +29,7 @@ pub(crate) struct Work {
     /// How many bytes of large records to take in all.
     pub budget: Option<Budget>,
     pub rejects: Rejects,
+    pub keeps_tails: bool,
     /// Where rejected records go, if they are kept.
     pub rejected: Option<Arc<Spool>>,
     /// If set, every record goes here and none becomes a row: decoding only finds the new fields.
@@ -52,6 +55,7 @@ impl Work {
             growth: Growth::default(),
             budget: None,
             rejects,
+            keeps_tails: false,
             rejected: None,
             staging: None,
             finish: Mutex::default(),
@@ -92,7 +96,15 @@ pub struct Tally {
     pub was_full: bool,
     /// The time of the first record left out, else of the last one read.
     pub last_time: Option<i64>,
+    /// The last records of each piece, by the piece's first offset.
+    pub tails: BTreeMap<i64, Tail>,
     pub notes: Vec<String>,
+}
+
+impl Tally {
+    pub(crate) fn tail(&self) -> Tail {
+        self.tails.values().fold(Tail::default(), Tail::followed_by)
+    }
 }
 
 pub(super) struct Queue {

@@ -14,6 +14,7 @@ use super::pieces::Piece;
 use super::work::Queue;
 use super::{Input, Job, Tally, Workers};
 use crate::resume::{Loss, OnLoss};
+use crate::tail::{Digest, Tail};
 
 /// Four of DuckDB's chunks: each hand-over has a fixed cost, and a larger batch would leave the processor's cache.
 const BATCH_ROWS: usize = 8192;
@@ -55,6 +56,7 @@ struct Worker<'a> {
 struct PieceState<'a> {
     job: &'a Job,
     tally: Tally,
+    tail: Tail,
     skipped: Vec<RangeInclusive<i64>>,
     rejected: Option<SpoolWriter>,
     staging: Option<SpoolWriter>,
@@ -66,6 +68,7 @@ impl Worker<'_> {
         let mut state = PieceState {
             job,
             tally: Tally { next_offset: job.offsets.end, ..Tally::default() },
+            tail: Tail::default(),
             skipped: work.rejects.skipped.ranges(&job.id.topic, job.id.partition),
             rejected: work.rejected.as_ref().map(|spool| spool.writer(&job.id)),
             staging: work.staging.as_ref().map(|spool| spool.writer(&job.id)),
@@ -90,12 +93,14 @@ impl Worker<'_> {
                     let position = reader.position().unwrap_or(job.offsets.start);
                     let (offset, note) = self.after_loss(&work.jobs[piece.index], position)?;
                     state.tally.notes.push(note);
+                    state.tail = Tail::default();
                     state.tally.next_offset = job.offsets.end.max(offset);
                     reader.open(&job.id, offset..job.offsets.end.max(offset))?;
                 }
             }
         }
         [state.rejected, state.staging].iter_mut().flatten().try_for_each(SpoolWriter::flush)?;
+        state.tally.tails.insert(job.offsets.start, state.tail);
         Ok(Tally { without_list: std::mem::take(&mut self.decoder.without_list), ..state.tally })
     }
 
@@ -103,6 +108,9 @@ impl Worker<'_> {
     fn take(&mut self, record: &Record, state: &mut PieceState) -> Result<()> {
         let id = &state.job.id;
         (state.tally.records, state.tally.last_time) = (state.tally.records + 1, record.timestamp);
+        if self.queue.work.keeps_tails {
+            state.tail.push(Digest::of(record));
+        }
         if let Some(staging) = &mut state.staging {
             staging.push(record, Reason::default())?;
         }

@@ -3,6 +3,7 @@
 mod offsets;
 mod place;
 mod reject_limit;
+mod retention;
 mod target;
 
 use std::collections::BTreeSet;
@@ -12,8 +13,9 @@ use kafka_import_codec::{Conversions, Feed, FieldPath, MatchColumns, RecordField
 use kafka_import_kafka::BrokerSettings;
 use kafka_import_request::{Key, OnNewField, Properties, Topics, key, widens_columns};
 pub use offsets::OffsetList;
-pub(crate) use place::Place;
+pub use place::Place;
 pub use reject_limit::RejectLimit;
+pub use retention::Retention;
 pub use target::{Target, needs_staging};
 
 use crate::resume::{NewSource, OnLoss, ResumeFrom};
@@ -105,6 +107,14 @@ impl Settings {
             target: None,
             properties,
         })
+    }
+
+    /// Refuses offsets that do not say which one of `topics` they mean.
+    pub fn check_topics(&self, topics: &[String]) -> Result<()> {
+        for (property, place) in [("START_AT", &self.start_at), ("END_AT", &self.end_at)] {
+            place.iter().try_for_each(|place| place.check_topics(property, topics))?;
+        }
+        self.skip_offsets.check_topics("SKIP_OFFSETS", topics)
     }
 
     /// Without a report to say that a cap was reached, only a cap that the user gave applies.

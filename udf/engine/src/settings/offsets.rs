@@ -67,6 +67,14 @@ impl OffsetList {
         Ok(())
     }
 
+    /// Leaves the items of other topics out of a property's text. One that is no list stays as it is.
+    pub fn narrowed(text: &str, topic: &str) -> String {
+        let Some(list) = Self::parse(text) else { return text.to_owned() };
+        let is_own = |item: &Item| item.topic.as_deref().is_none_or(|named| named == topic);
+        let own = text.split(',').zip(&list.0).filter(|(_, item)| is_own(item));
+        own.map(|(text, _)| text).collect::<Vec<_>>().join(",")
+    }
+
     fn of<'a>(&'a self, topic: &'a str) -> impl Iterator<Item = &'a Item> {
         self.0.iter().filter(move |item| item.topic.as_deref().is_none_or(|named| named == topic))
     }

@@ -17,6 +17,8 @@ pub enum Place {
     /// Milliseconds since the epoch.
     Time(i64),
     Ago(Span),
+    /// After the last imported record, in a copy of the old source.
+    Checkpoint,
 }
 
 impl Place {
@@ -25,6 +27,7 @@ impl Place {
         let place = match word.as_str() {
             "earliest" => Some(Self::Earliest),
             "latest" => Some(Self::Latest),
+            "checkpoint" if property == "START_AT" => Some(Self::Checkpoint),
             // Rounded up: record times are whole milliseconds, and one just before the time is not at it.
             _ => (parse_iso(text.trim()).map(|nanos| Self::Time(-(-nanos).div_euclid(1_000_000) as i64)))
                 .or_else(|| OffsetList::positions(text).map(Self::Offsets))
@@ -47,6 +50,13 @@ impl Place {
             Self::Earliest => return Ok(Bound::Earliest),
             Self::Latest => return Ok(Bound::Latest),
             Self::Offsets(list) => return Ok(Bound::Offsets(list.in_topic(&topic.name))),
+            Self::Checkpoint => {
+                return Err(Error::new(format!(
+                    "START_AT = 'checkpoint' has no checkpoint for topic \"{}\"",
+                    topic.name
+                ))
+                .hint("It moves one to a mirror, in kafka_reset or beside REPLACE_SOURCE. Else give another place."));
+            }
             Self::Time(millis) => *millis,
             Self::Ago(span) => now.to_zoned_datetime(TimeZone::UTC).saturating_sub(*span).timestamp().as_millisecond(),
         };
@@ -55,7 +65,7 @@ impl Place {
 }
 
 /// `2 hours`, `2h ago`, `-2h`, `PT2H` or `interval 2 hour`. A clock's `1:30:00` would look too much like offsets.
-fn interval(text: &str) -> Option<Span> {
+pub(super) fn interval(text: &str) -> Option<Span> {
     let text = text.strip_prefix("interval").unwrap_or(text).replace('\'', "");
     text.trim().parse::<Span>().ok().filter(|_| !text.contains([':', '+'])).map(Span::abs)
 }

@@ -10,6 +10,8 @@ pub struct Target {
     pub name: String,
     /// The columns that have a DEFAULT.
     pub with_default: Vec<String>,
+    /// Whether the rows go to a statement, which decides what the table gets.
+    pub is_behind_statement: bool,
     pub recent: RecentRecords,
     /// The bytes that the database may use.
     pub memory_limit: Option<u64>,

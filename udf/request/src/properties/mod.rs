@@ -23,7 +23,9 @@ pub use topics::{Topics, is_internal_topic};
 const MAX_VALUE_BYTES: usize = 1 << 20;
 
 /// These shape the statement's SQL, or say how to read the connection.
-const STATEMENT_ONLY: [Key; 13] = [
+const STATEMENT_ONLY: [Key; 15] = [
+    key::RETENTION,
+    key::RETENTION_COLUMN,
     key::TOPIC_NAME,
     key::TOPIC_PATTERN,
     key::TABLE_NAME,

@@ -1,9 +1,11 @@
 //! `IMPORT [INTO target] FROM SCRIPT KAFKA_CONSUMER [AT ...] [WITH name = value ...]`.
 
-use kafka_import_base::Result;
+use kafka_import_base::{Result, quote};
+use serde::{Deserialize, Serialize};
 
 use super::check_size;
 use super::cursor::Cursor;
+use super::enclosing::{Enclosing, read_enclosing, sees_enclosed_import};
 use super::lexer::TokenKind;
 use super::table_name::TableName;
 
@@ -14,30 +16,83 @@ pub enum ImportTarget {
         name: TableName,
         columns: Option<Vec<String>>,
     },
-    /// `INTO (name type, ...)`: each name, and its type as typed.
-    Definitions(Vec<(String, String)>),
+    /// `INTO (name type, ...)`.
+    Definitions(Vec<Definition>),
     /// `INTO SCHEMA [database.]schema`.
     Schema(Vec<String>),
     /// No `INTO`.
     Rows,
 }
 
-/// An `IMPORT` statement.
+impl ImportTarget {
+    /// For a table, or for a name that stands for a whole schema.
+    pub fn of_table(name: TableName, columns: Option<Vec<String>>) -> Self {
+        match name.parts.split_last() {
+            Some((_, schema)) if name.is_schema() => Self::Schema(schema.to_vec()),
+            _ => Self::Table { name, columns },
+        }
+    }
+}
+
+/// An item of `INTO (...)`.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Definition {
+    /// A name, and its type as typed.
+    Column(String, String),
+    /// The columns of a table.
+    Like(TableName),
+}
+
+/// An `IMPORT`, by itself or inside another statement.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Import {
     pub target: ImportTarget,
     /// Upper-cased names and their values, in the statement's order.
     pub properties: Vec<(String, String)>,
+    pub enclosing: Option<Enclosing>,
 }
 
-/// Parses exactly one `IMPORT`, which may have comments and a closing `;`.
+impl Import {
+    /// The statement that parses to it.
+    pub fn text(&self) -> String {
+        let list = |items: Vec<String>| format!("({})", items.join(", "));
+        let definition = |definition: &Definition| match definition {
+            Definition::Column(name, ty) => format!("{} {ty}", quote::identifier(name)),
+            Definition::Like(table) => format!("LIKE {}", quote::qualified(&table.parts)),
+        };
+        let target = match &self.target {
+            ImportTarget::Table { name, columns } => {
+                let columns =
+                    columns.as_ref().map(|names| list(names.iter().map(|name| quote::identifier(name)).collect()));
+                format!("INTO {} {}", quote::qualified(&name.parts), columns.unwrap_or_default())
+            }
+            ImportTarget::Definitions(items) => format!("INTO {}", list(items.iter().map(definition).collect())),
+            ImportTarget::Schema(parts) => format!("INTO SCHEMA {}", quote::qualified(parts)),
+            ImportTarget::Rows => String::new(),
+        };
+        let mut text = format!("IMPORT {target} FROM SCRIPT KAFKA_CONSUMER");
+        for (index, (name, value)) in self.properties.iter().enumerate() {
+            let lead = if index == 0 { " WITH" } else { "" };
+            text += &format!("{lead} {} = {}", quote::identifier(name), quote::literal(value));
+        }
+        self.enclosing.as_ref().map_or(text.clone(), |enclosing| enclosing.around(&text))
+    }
+
+    /// The table of the `INSERT` or `MERGE` that it stands in.
+    pub fn enclosing_table(&self) -> Option<&TableName> {
+        self.enclosing.as_ref()?.table.as_ref()
+    }
+}
+
+/// Parses exactly one `IMPORT`, or one statement with an `IMPORT` in it. It may have comments and a closing `;`.
 pub fn parse_import(text: &str) -> Result<Import> {
     check_size(text)?;
     let mut cursor = Cursor::new(text);
-    if !cursor.sees("IMPORT")? {
-        return Err(cursor.expected("an IMPORT statement").hint("Run other statements by themselves."));
-    }
-    let import = read_import(&mut cursor)?;
+    let import = match cursor.sees("IMPORT")? {
+        true => read_import(&mut cursor)?,
+        false if has_enclosed_import(cursor)? => read_enclosing(&mut cursor)?,
+        false => return Err(cursor.expected("an IMPORT statement").hint("Run other statements by themselves.")),
+    };
     while cursor.accept(";")? {}
     if cursor.peek()?.kind != TokenKind::End {
         return Err(cursor.expected("exactly one IMPORT statement").hint("Run other statements by themselves."));
@@ -45,11 +100,21 @@ pub fn parse_import(text: &str) -> Result<Import> {
     Ok(import)
 }
 
+/// Of the statement that starts here.
+pub(super) fn has_enclosed_import(mut cursor: Cursor) -> Result<bool> {
+    while !sees_enclosed_import(&cursor)? {
+        if cursor.take()?.ends_statement() {
+            return Ok(false);
+        }
+    }
+    Ok(true)
+}
+
 /// Parses `name type, ...`, without parentheses around it.
 pub fn parse_definitions(text: &str) -> Result<Vec<(String, String)>> {
     check_size(text)?;
     let mut cursor = Cursor::new(text);
-    let definitions = read_definitions(&mut cursor)?;
+    let definitions = read_list(&mut cursor, read_column)?;
     if cursor.peek()?.kind != TokenKind::End {
         return Err(cursor.expected("\",\" or the end of the column definitions"));
     }
@@ -58,17 +123,31 @@ pub fn parse_definitions(text: &str) -> Result<Vec<(String, String)>> {
 
 /// Stops before the statement's `;`.
 pub(super) fn read_import(cursor: &mut Cursor) -> Result<Import> {
+    let import = read_up_to(cursor, ";")?;
+    check_stray_semicolon(*cursor)?;
+    Ok(import)
+}
+
+/// Stops before the closing parenthesis.
+pub(super) fn read_enclosed_import(cursor: &mut Cursor) -> Result<Import> {
+    read_up_to(cursor, ")")
+}
+
+fn read_up_to(cursor: &mut Cursor, end: &str) -> Result<Import> {
     cursor.expect("IMPORT")?;
     let target = read_target(cursor)?;
     read_source(cursor)?;
     skip_connection(cursor)?;
     refuse_error_clause(cursor)?;
-    let properties = if cursor.accept("WITH")? { read_properties(cursor)? } else { Vec::new() };
-    if !cursor.peek()?.ends_statement() {
+    let properties = if cursor.accept("WITH")? { read_properties(cursor, end)? } else { Vec::new() };
+    if !has_ended(cursor, end)? {
         return Err(cursor.expected("\"WITH\" and the import's properties"));
     }
-    check_stray_semicolon(*cursor)?;
-    Ok(Import { target, properties })
+    Ok(Import { target, properties, enclosing: None })
+}
+
+fn has_ended(cursor: &Cursor, end: &str) -> Result<bool> {
+    cursor.peek().map(|next| if end == ";" { next.ends_statement() } else { next.is(end) })
 }
 
 /// No statement starts with `name =`, so the `;` before one has cut an import in two.
@@ -88,9 +167,12 @@ fn read_target(cursor: &mut Cursor) -> Result<ImportTarget> {
         return Ok(ImportTarget::Rows);
     }
     if cursor.accept("(")? {
-        let definitions = read_definitions(cursor)?;
+        let definitions = read_list(cursor, read_definition)?;
         cursor.expect(")")?;
         return Ok(ImportTarget::Definitions(definitions));
+    }
+    if cursor.sees("LIKE")? && !cursor.sees("LIKE FROM")? && !cursor.sees("LIKE (")? && !cursor.sees("LIKE .")? {
+        return Ok(ImportTarget::Definitions(vec![read_definition(cursor)?]));
     }
     if !cursor.sees("SCHEMA FROM")?
         && !cursor.sees("SCHEMA .")?
@@ -108,26 +190,27 @@ fn read_target(cursor: &mut Cursor) -> Result<ImportTarget> {
 }
 
 fn read_column_list(cursor: &mut Cursor) -> Result<Vec<String>> {
-    let mut columns = vec![cursor.name("a column name")?];
-    while cursor.accept(",")? {
-        columns.push(cursor.name("a column name")?);
-    }
-    cursor.expect(")")?;
-    Ok(columns)
+    let columns = read_list(cursor, |cursor| cursor.name("a column name"))?;
+    cursor.expect(")").map(|()| columns)
 }
 
-fn read_definitions(cursor: &mut Cursor) -> Result<Vec<(String, String)>> {
-    let mut definitions = Vec::new();
-    loop {
-        let next = cursor.peek()?;
-        if next.is("LIKE") {
-            return Err(next.start.refusal("INTO (LIKE ...) is not supported").hint("List each column and its type."));
-        }
-        definitions.push((cursor.name("a column name")?, read_type(cursor)?));
-        if !cursor.accept(",")? {
-            return Ok(definitions);
-        }
+fn read_list<T>(cursor: &mut Cursor, read_item: fn(&mut Cursor) -> Result<T>) -> Result<Vec<T>> {
+    let mut items = vec![read_item(cursor)?];
+    while cursor.accept(",")? {
+        items.push(read_item(cursor)?);
     }
+    Ok(items)
+}
+
+fn read_definition(cursor: &mut Cursor) -> Result<Definition> {
+    match cursor.accept("LIKE")? {
+        true => TableName::read(cursor).map(Definition::Like),
+        false => read_column(cursor).map(|(name, ty)| Definition::Column(name, ty)),
+    }
+}
+
+fn read_column(cursor: &mut Cursor) -> Result<(String, String)> {
+    Ok((cursor.name("a column name")?, read_type(cursor)?))
 }
 
 /// DuckDB judges the type. This only finds its end, and makes sure that its brackets are its own.
@@ -209,19 +292,19 @@ fn refuse_error_clause(cursor: &Cursor) -> Result<()> {
     Ok(())
 }
 
-fn read_properties(cursor: &mut Cursor) -> Result<Vec<(String, String)>> {
+fn read_properties(cursor: &mut Cursor, end: &str) -> Result<Vec<(String, String)>> {
     let mut properties = Vec::new();
     loop {
         refuse_error_clause(cursor)?;
         if !cursor.sees_assignment()? {
-            let or_end = if properties.is_empty() { "" } else { ", or \";\"" };
+            let or_end = if properties.is_empty() { String::new() } else { format!(", or \"{end}\"") };
             return Err(cursor.expected(&format!("a property, as NAME = 'value'{or_end}")));
         }
         let name = cursor.name("a property name")?.to_uppercase();
         cursor.expect("=")?;
         properties.push((name, read_value(cursor)?));
         cursor.accept(",")?;
-        if cursor.peek()?.ends_statement() {
+        if has_ended(cursor, end)? {
             return Ok(properties);
         }
     }

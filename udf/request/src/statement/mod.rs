@@ -4,8 +4,10 @@
 
 mod connection;
 mod cursor;
+mod enclosing;
 mod import;
 mod lexer;
+mod parameters;
 mod position;
 mod purposes;
 mod script;
@@ -14,8 +16,10 @@ mod table_name;
 #[cfg(test)]
 mod tests;
 
-pub use import::{Import, ImportTarget, parse_definitions, parse_import};
+pub use enclosing::Enclosing;
+pub use import::{Definition, Import, ImportTarget, parse_definitions, parse_import};
 use kafka_import_base::{Error, Result};
+pub use parameters::{Parameter, parse_script_with};
 pub use purposes::{Purpose, pragma, purpose};
 pub use script::{Statement, StatementKind, parse_script};
 pub use table_name::TableName;

@@ -1,10 +1,11 @@
 //! Splits a script into statements, and tells Exasol's from DuckDB's.
 
-use kafka_import_base::{Result, quote};
+use kafka_import_base::Result;
 
 use super::connection::{is_connection_right, read_connection};
 use super::cursor::Cursor;
-use super::import::{Import, ImportTarget, read_import};
+use super::enclosing::read_enclosing;
+use super::import::{Import, has_enclosed_import, read_import};
 use super::lexer::TokenKind;
 use super::position::Position;
 use super::{check_size, secrets};
@@ -25,6 +26,7 @@ pub struct Statement {
 /// Whether a statement is one of ours, or DuckDB's.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum StatementKind {
+    /// An `IMPORT`, or one of DuckDB's statements with an `IMPORT` in it.
     Import(Import),
     /// `CREATE`, `ALTER` or `DROP CONNECTION`.
     Connection {
@@ -48,30 +50,7 @@ pub enum StatementKind {
 impl Statement {
     /// The statement that parses to `import`.
     pub fn of_import(import: Import, line: usize) -> Self {
-        let list = |items: Vec<String>| format!("({})", items.join(", "));
-        let target = match &import.target {
-            ImportTarget::Table { name, columns } => {
-                let columns =
-                    columns.as_ref().map(|names| list(names.iter().map(|name| quote::identifier(name)).collect()));
-                format!("INTO {} {}", quote::qualified(&name.parts), columns.unwrap_or_default())
-            }
-            ImportTarget::Definitions(columns) => format!(
-                "INTO {}",
-                list(columns.iter().map(|(name, ty)| format!("{} {ty}", quote::identifier(name))).collect())
-            ),
-            ImportTarget::Schema(parts) => format!("INTO SCHEMA {}", quote::qualified(parts)),
-            ImportTarget::Rows => String::new(),
-        };
-        let mut text = format!("IMPORT {target} FROM SCRIPT KAFKA_CONSUMER");
-        for (index, (name, value)) in import.properties.iter().enumerate() {
-            text += &format!(
-                "{} {} = {}",
-                if index == 0 { " WITH" } else { "" },
-                quote::identifier(name),
-                quote::literal(value)
-            );
-        }
-        Self { text, line, kind: StatementKind::Import(import) }
+        Self { text: import.text(), line, kind: StatementKind::Import(import) }
     }
 }
 
@@ -120,9 +99,16 @@ fn read_statement(cursor: &mut Cursor, start: Position) -> Result<StatementKind>
     if is_connection_right(*cursor)? {
         return skip_duckdb_statement(cursor, start).map(|()| StatementKind::ConnectionRight);
     }
+    let opening = *cursor;
     let creates = cursor.accept("CREATE OR REPLACE")? || cursor.accept("CREATE")?;
     if creates && accept_script_heading(cursor)? {
         return read_create_script(cursor, start);
+    }
+    if has_enclosed_import(opening)? {
+        *cursor = opening;
+        let import = read_enclosing(cursor)?;
+        let around = import.enclosing.as_ref().map(|enclosing| enclosing.around("")).unwrap_or_default();
+        return skip_duckdb_statement(&mut Cursor::new(&around), start).map(|()| StatementKind::Import(import));
     }
     let kind = if !creates && cursor.sees("COMMIT")? {
         StatementKind::Commit

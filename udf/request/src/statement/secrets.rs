@@ -15,7 +15,9 @@ pub(super) fn refuse_in_call(mut cursor: Cursor) -> Result<()> {
         return Ok(());
     }
     let at_call = |error: Error| Error { fact: call.start.refusal(&error.fact).fact, ..error };
-    let takes_statement = ["kafka_sql", "kafka_stage", "kafka_rehearse"].iter().any(|name| call.is(name));
+    let takes_statement = ["kafka_sql", "kafka_prepare", "kafka_stage", "kafka_rehearse", "kafka_statement"]
+        .iter()
+        .any(|name| call.is(name));
     if let Some(text) = cursor.peek()?.string()?.filter(|_| takes_statement) {
         let pairs = parse_import(&text).map_err(at_call)?.properties;
         return pairs.iter().try_for_each(|(name, value)| Properties::refuse_secret(name, value)).map_err(at_call);

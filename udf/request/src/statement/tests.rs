@@ -28,7 +28,7 @@ fn import_is_read_in_any_letter_case() {
     let properties =
         pairs(&[("TOPIC_NAME", "it's"), ("B", "12"), ("C", "-1.5"), ("D", "true"), ("E", ";$$'"), ("F", "\tAAé''")]);
     let target = ImportTarget::Table { name, columns: Some(vec!["a".into(), "b c".into()]) };
-    assert_eq!(import, Ok(Import { target, properties }));
+    assert_eq!(import, Ok(Import { target, properties, enclosing: None }));
 }
 
 #[test]
@@ -38,7 +38,8 @@ fn import_may_have_definitions_or_no_target() {
     let expected = pairs(&[("a", "DECIMAL(4, 2)"), ("b", "STRUCT(x INT, \"y)\" INT[])[]"), ("c", "DOUBLE PRECISION")]);
     assert_eq!(parse_definitions(text), Ok(expected.clone()));
     let import = parse_import(&format!("IMPORT INTO ({text}) {FROM}")).unwrap();
-    assert_eq!(import.target, ImportTarget::Definitions(expected));
+    let columns = expected.into_iter().map(|(name, ty)| Definition::Column(name, ty));
+    assert_eq!(import.target, ImportTarget::Definitions(columns.collect()));
     for bad in ["", "a", "a INT,", "a INT)", "a INT(", "a INT(]", "a INT; DROP TABLE t", "a INT(;)"] {
         assert!(parse_definitions(bad).is_err(), "{bad}");
     }
@@ -49,6 +50,52 @@ fn parse_import_takes_exactly_one_import() {
     for bad in ["", "SELECT 1", "IMPORT DATABASE 'x'", &format!("IMPORT {FROM}; SELECT 1")] {
         assert!(parse_import(bad).is_err(), "{bad}");
     }
+}
+
+fn enclosed(statement: &str) -> String {
+    statement.replace("(...)", &format!("(IMPORT INTO (a INT, LIKE s.u) {FROM} WITH b = ')')"))
+}
+
+#[test]
+fn an_enclosed_import_belongs_to_the_table_that_its_statement_writes() {
+    for (statement, table) in [
+        ("INSERT INTO t FROM (...)", Some("t")),
+        ("insert or ignore into s.\"a b\" by name select e.limit, 1 as offset from (...) e", Some("s.\"a b\"")),
+        ("WITH new AS (...), top AS (FROM u LIMIT 1) INSERT INTO t FROM new, top", Some("t")),
+        ("INSERT INTO t SELECT (SELECT v FROM u WHERE u.a = e.a LIMIT 1), max(update) FROM (...) e", Some("t")),
+        ("MERGE INTO t USING (...) USING (a) WHEN MATCHED THEN DELETE WHEN NOT MATCHED THEN INSERT", Some("t")),
+        ("SELECT * FROM (...) LIMIT 5", None),
+        ("CREATE OR REPLACE TEMP TABLE t AS FROM (...)", None),
+    ] {
+        let import = parse_import(&enclosed(statement)).unwrap();
+        assert_eq!(import.enclosing_table().map(TableName::to_string).as_deref(), table, "{statement}");
+        assert_eq!(import.enclosing.as_ref().unwrap().around("..."), statement);
+        assert_eq!(parse_import(&import.text()), Ok(import));
+    }
+    assert_eq!(parse_script("SELECT trim(import FROM a) FROM t").unwrap()[0].kind, StatementKind::Sql);
+}
+
+#[test]
+fn a_statement_that_could_not_keep_its_checkpoint_right_is_refused() {
+    for (statement, expected) in [
+        ("INSERT INTO t FROM (...) LIMIT 5", "MAX_RECORDS_PER_RUN"),
+        ("INSERT INTO t FROM (FROM (...) OFFSET 1) UNION ALL FROM u", "MAX_RECORDS_PER_RUN"),
+        ("INSERT INTO t WITH a(x) AS MATERIALIZED (...), b AS (FROM A) FROM (FROM b LIMIT 1)", "MAX_RECORDS_PER_RUN"),
+        ("INSERT INTO t FROM (...) FETCH FIRST 3 ROWS ONLY", "MAX_RECORDS_PER_RUN"),
+        ("INSERT INTO t FROM (...) RETURNING *", "RETURNING"),
+        ("INSERT INTO t FROM (...), (...)", "only one IMPORT"),
+        ("DELETE FROM t USING (...) e WHERE t.a = e.a", "as a MERGE"),
+        ("WITH new AS (...) UPDATE t SET a = new.a FROM new", "as a MERGE"),
+        ("WITH done AS (INSERT INTO t FROM (...)) SELECT 1", "one INSERT or MERGE"),
+        ("WITH done AS (INSERT INTO u VALUES (1)) INSERT INTO t FROM (...)", "one INSERT or MERGE"),
+        ("EXPLAIN ANALYZE INSERT INTO t FROM (...)", "one INSERT or MERGE"),
+        ("CREATE VIEW v AS FROM (...)", "kafka_import()"),
+        ("INSERT INTO t FROM (...), kafka_import(SASL_PASSWORD = 'hunter2')", "cannot be set in a statement"),
+    ] {
+        assert_fails(&enclosed(statement), expected);
+    }
+    assert_fails(&format!("INSERT INTO t FROM (IMPORT INTO u {FROM})"), "takes no table");
+    assert_fails(&format!("INSERT INTO t FROM (IMPORT {FROM} WITH a = 'b';"), "or \")\"");
 }
 
 #[test]
@@ -128,7 +175,6 @@ fn the_password_of_an_at_clause_is_not_kept() {
 fn what_cannot_run_here_is_refused() {
     assert_fails("IMPORT INTO t FROM SCRIPT other WITH a = 'b'", "no import script other");
     assert_fails("IMPORT INTO t FROM CSV AT 'hunter2'", "only from Kafka");
-    assert_fails(&format!("IMPORT INTO (LIKE t) {FROM}"), "(LIKE ...) is not supported");
     assert_fails(&format!("IMPORT INTO t {FROM} ERRORS INTO e"), "ERRORS INTO does not apply");
     assert_fails(&format!("IMPORT INTO t {FROM} WITH a = 'b' REJECT LIMIT 5"), "REJECT LIMIT does not apply");
     assert_fails("CREATE LUA SCRIPT mine AS\nx\n/", "cannot create the script mine");
@@ -155,7 +201,9 @@ fn no_text_makes_a_parser_panic() {
                              (|)|[|]|,|.|;|-|--|/*|*/|/|\n|\r|\n/\n| |\0|\u{a0}|CREATE |SCHEMA |SCRIPT KAFKA_IMPORT |OPEN "
         .split('|')
         .collect();
-    let openings = ["", "IMPORT INTO ", "IMPORT FROM SCRIPT KAFKA_CONSUMER WITH a = ", "CREATE SCRIPT KAFKA_IMPORT"];
+    let enclosing = "INSERT INTO t FROM (IMPORT FROM SCRIPT KAFKA_CONSUMER";
+    let openings =
+        ["", enclosing, "IMPORT INTO ", "IMPORT FROM SCRIPT KAFKA_CONSUMER WITH a = ", "CREATE SCRIPT KAFKA_IMPORT"];
     let mut random = fastrand::Rng::with_seed(1);
     for _ in 0..200_000 {
         let mut text = random.choice(openings).unwrap().to_owned();

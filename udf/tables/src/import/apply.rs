@@ -5,12 +5,11 @@ use std::collections::{HashMap, HashSet};
 
 use kafka_import_base::stored::v2;
 use kafka_import_base::{Column, Error, Result, fill, quote};
+use kafka_import_request::key;
 use serde::Deserialize;
 
 use super::changes::SettledChanges;
-use super::script::{
-    BOOKS, HISTORY, INSERT, LOCK, MARK_BOOKS, REFILE, STAGE, Script, after_insert, filled, placeholder, storing,
-};
+use super::script::{BOOKS, HISTORY, LOCK, MARK_BOOKS, REFILE, Script, after_insert, filled, placeholder, storing};
 use super::step::Step;
 use super::{Inspected, Output, out_of_order};
 use crate::table::{BOOKS_COMMENT, Comment, Key, Table};
@@ -29,29 +28,50 @@ type CommentNow = (String, Option<String>, Option<String>);
 /// A table that an entry stands for, with its mark.
 pub(super) type Marked = (Table, String);
 
+/// For the run `id`, which fills one table or one for each topic. Each has the DDL that makes it, or room for new fields.
+pub(super) fn rows(id: &str, runs: &[(&Inspected, String)]) -> Result<Script> {
+    let (first, _) = runs.first().ok_or_else(out_of_order)?;
+    let any = |test: fn(&Inspected) -> bool| runs.iter().any(|(run, _)| test(run));
+    let marked: Vec<_> = runs.iter().flat_map(|(run, _)| run.marked_owner()).collect();
+    let placeholder = if first.needs_placeholder() { placeholder() } else { String::new() };
+    let ddl: String = runs.iter().map(|(_, ddl)| ddl.as_str()).collect();
+    let prologue = first.prologue(id, &marked, any(Inspected::is_refiled));
+    let stored = after_insert(first.request.has(key::RETENTION), any(Inspected::keeps_fingerprint));
+    Ok(Script {
+        prologue: [prologue, ddl, marking(&marked), first.fill(&placeholder, &[])].concat(),
+        statement: runs.iter().map(|(run, _)| run.insertion()).collect::<Result<_>>()?,
+        epilogue: first.fill(&(stored + HISTORY), &[]),
+        report: Some(Output::Report),
+    })
+}
+
 impl Inspected {
-    /// `ddl` makes the table, or room for new fields.
-    pub(super) fn apply_rows(&self, ddl: &str) -> Script {
-        let placeholder = if self.needs_placeholder() { placeholder() } else { String::new() };
-        let marked = self.marked_owner();
-        Script {
-            prologue: [&*self.prologue(&marked), ddl, &marking(&marked), &self.fill(&placeholder, &[])].concat(),
-            statement: if self.waits { STAGE.repeat(2) } else { self.fill(INSERT, &[]) },
-            epilogue: self.fill(&(after_insert(self.keeps_fingerprint()) + HISTORY), &[]),
-            report: Some(Output::Report),
-        }
+    /// The statements that take its rows, between those of `RETENTION`.
+    fn insertion(&self) -> Result<String> {
+        let insert = match &self.request.enclosed {
+            Some(enclosed) => enclosed.sql(),
+            None if self.waits => format!("SET VARIABLE kafka_query = ({});\n", self.draining_query()).repeat(2),
+            // The first takes one row, as in `insert.sql`.
+            None => format!("INSERT INTO {} BY NAME {};\n", self.into.sql_name(), self.rows_query()).repeat(2),
+        };
+        let deletion = self.deletion().map_err(|error| self.about_own_topic(error))?;
+        Ok([&*deletion, &insert, &deletion].concat())
     }
 
     pub(super) fn apply_changes(&self, settled: &SettledChanges) -> Script {
         Script {
-            prologue: self.prologue(&settled.watched),
+            prologue: self.prologue(&self.id, &settled.watched, self.is_refiled()),
             statement: settled.statements.clone(),
             epilogue: marking(&settled.marked) + &self.fill(&(storing() + HISTORY), &[]),
             report: Some(Output::ChangeReport),
         }
     }
 
-    fn prologue(&self, marked: &[Marked]) -> String {
+    fn is_refiled(&self) -> bool {
+        !self.filing.moves().is_empty() || self.filing.is_copy
+    }
+
+    fn prologue(&self, id: &str, marked: &[Marked], refiles: bool) -> String {
         let (database, schema) = (quote::literal(&self.owner.database), quote::literal(&self.owner.schema));
         let is_beside = format!("database_name = {database} AND schema_name = {schema}");
         let comments_now = match comments(marked).any(|comment| self.was_there(&comment.table)) {
@@ -66,15 +86,16 @@ impl Inspected {
             ("comment", &quote::literal(BOOKS_COMMENT)),
         ];
         let only_if = |is_needed: bool, template| if is_needed { template } else { "" };
-        let has_books = self.filing.heading().is_some_and(|heading| heading.format_version == v2::VERSION);
+        let has_books = self.filing.heading().is_some_and(|heading| heading.format_version == v2::VERSION)
+            && self.catalog.has_current_books(&self.database);
         let prologue = [
             only_if(!has_books, BOOKS),
             &Step::Unmoved.sql(),
-            only_if(!self.filing.moves().is_empty() || self.filing.is_copy, REFILE),
+            only_if(refiles, REFILE),
             LOCK,
             only_if(!self.catalog.has_marked_bookkeeping(&self.database), MARK_BOOKS),
         ];
-        format!("SET VARIABLE kafka_run = {};\n{}", quote::literal(&self.id), self.fill(&prologue.concat(), &values))
+        format!("SET VARIABLE kafka_run = {};\n{}", quote::literal(id), self.fill(&prologue.concat(), &values))
     }
 
     fn fill(&self, template: &str, values: &[(&str, &str)]) -> String {
@@ -82,9 +103,11 @@ impl Inspected {
         filled(template, &[values, &[("kafka", &kafka), ("into", &into), ("owner", &owner)]].concat())
     }
 
-    /// Whether the user is about to move rows from a staging table into one that DuckDB could hide them in.
+    /// Whether a statement of the user's is about to put rows into a table that DuckDB could hide them in.
     pub(super) fn needs_placeholder(&self) -> bool {
-        !self.into.is(&self.owner) && self.owner.takes_placeholder && !self.probe.owner_has_rows
+        (!self.into.is(&self.owner) || self.request.enclosed.is_some())
+            && self.owner.takes_placeholder
+            && !self.probe.owner_has_rows
     }
 
     /// The statements that make the table, if it is missing.

@@ -2,16 +2,17 @@
 
 use kafka_import_base::{Error, Result, quote};
 use kafka_import_changes::refuse_without_format;
-use kafka_import_engine::{Decoding, Settings, check_bare};
-use kafka_import_request::{Import, ImportTarget, OnNewField, Properties, Statement, TableName, key, widens_columns};
+use kafka_import_engine::{Decoding, Retention, Settings};
+use kafka_import_request::{Import, ImportTarget, OnNewField, Properties, TableName, key, widens_columns};
 
+use super::enclosed::{self, Enclosed};
 use super::request::{Request, RunKind};
 use super::script::{
-    BOOKS, CREATE_TABLE, HISTORY, INSERT, LOCK, REFILE, STAGE, STORE, Script, after_insert, filled, inspection,
-    placeholder, records_query,
+    BOOKS, CREATE_TABLE, HISTORY, INSERT, LOCK, REFILE, STAGE, STORE, Script, after_insert, catalog_query, filled,
+    inspection, placeholder, records_query,
 };
 use super::step::{Step, sql_of};
-use super::{Output, changes, rehearsal};
+use super::{Output, changes, query, rehearsal, retention};
 
 /// Whether the import's DDL depends on its records, so that it takes `kafka_stage` and `kafka_apply`.
 fn needs_staging(properties: &Properties) -> bool {
@@ -25,14 +26,18 @@ fn has_changes(properties: &Properties) -> bool {
 /// Whether the statement fills a table, so that a host can run it as `kafka_prepare` and `kafka_apply`.
 pub fn stores_rows(import: &Import) -> bool {
     let properties = Properties::parse(import.properties.iter().cloned());
-    matches!(import.target, ImportTarget::Table { .. } | ImportTarget::Schema(_))
+    (matches!(import.target, ImportTarget::Table { .. } | ImportTarget::Schema(_))
+        || import.enclosing_table().is_some())
         && !properties.is_ok_and(|properties| properties.flag(key::DRY_RUN))
 }
 
 /// Whether the import may turn out to need `kafka_stage`, since its table follows its topic.
-pub fn may_alter_table(import: &Import) -> bool {
+pub(crate) fn may_alter_table(import: &Import) -> bool {
     let properties = Properties::parse(import.properties.iter().cloned());
-    properties.is_ok_and(|properties| OnNewField::of(&properties) == OnNewField::Add || widens_columns(&properties))
+    properties.is_ok_and(|properties| {
+        let is_per_topic = matches!(import.target, ImportTarget::Schema(_)) && !has_changes(&properties);
+        is_per_topic || OnNewField::of(&properties) == OnNewField::Add || widens_columns(&properties)
+    })
 }
 
 /// `kafka_statement`: a query for the `IMPORT` that does what `kafka_consumer` does with these properties.
@@ -48,97 +53,108 @@ pub fn expand(kind: RunKind, properties: Properties) -> Result<String> {
         properties.required(key::START_AT)?;
     }
     let properties = if kind == RunKind::Rehearsal { rehearsal::properties(&properties)? } else { properties };
-    expand_request(kind, table, None, properties)
+    expand_request(request(kind, table, None, &properties)?, properties)
 }
 
 /// For `kafka_sql`, and for `kafka_stage` with a statement.
 pub fn expand_statement(kind: RunKind, import: Import) -> Result<String> {
-    let mut properties = Properties::parse(import.properties)?;
-    let rehearsed = (kind == RunKind::Rehearsal).then_some(rehearsal::WITHOUT_TABLE);
-    if rehearsed.is_some() {
+    let mut properties = Properties::parse(import.properties.iter().cloned())?;
+    if kind == RunKind::Rehearsal {
         properties = rehearsal::properties(&properties)?;
     }
-    match import.target {
-        ImportTarget::Table { name, columns } => expand_request(kind, name, columns, properties),
-        ImportTarget::Schema(parts) => expand_request(kind, TableName::of_schema(parts), None, properties),
+    let request = match (import.enclosing_table(), import.target.clone()) {
+        (Some(table), _) => {
+            enclosed::check_properties(&properties)?;
+            // There is no DDL for the records to decide.
+            let kind = if kind == RunKind::Stage { RunKind::Prepare } else { kind };
+            Request { enclosed: Enclosed::of(&import), ..request(kind, table.clone(), None, &properties)? }
+        }
+        (_, ImportTarget::Table { name, columns }) => request(kind, name, columns, &properties)?,
+        (_, ImportTarget::Schema(parts)) => request(kind, TableName::of_schema(parts), None, &properties)?,
         _ if matches!(kind, RunKind::Prepare | RunKind::Stage) => {
-            Err(Error::new("the statement has no table to import into"))
+            return Err(Error::new("the statement has no table to import into"));
         }
-        ImportTarget::Rows => select(rehearsed.unwrap_or("*"), properties),
-        ImportTarget::Definitions(definitions) => {
-            properties.refuse(&[key::COLUMNS], "IMPORT INTO (definitions)", "Keep one of them.")?;
-            let names: Vec<_> = definitions.iter().map(|(name, _)| quote::identifier(name)).collect();
-            let columns: Vec<_> =
-                names.iter().zip(&definitions).map(|(name, (_, ty))| format!("{name} {ty}")).collect();
-            select(
-                rehearsed.unwrap_or(&names.join(", ")),
-                properties.over(Properties::parse([("COLUMNS", columns.join(", "))])?),
-            )
-        }
-    }
+        _ => return query::expand(import, properties, kind == RunKind::Rehearsal),
+    };
+    expand_request(request, properties)
 }
 
-fn expand_request(
-    kind: RunKind,
-    into: TableName,
-    column_list: Option<Vec<String>>,
-    properties: Properties,
-) -> Result<String> {
+fn expand_request(mut request: Request, properties: Properties) -> Result<String> {
+    let is_dry_run = properties.flag(key::DRY_RUN);
+    let properties = properties.without(&[*key::DRY_RUN]);
+    request.properties = properties.to_map();
+    check(&request, &properties)?;
+    request.kind = match request.kind {
+        // What is prepared is not run, so there would be nothing to show.
+        RunKind::PrepareRetry if is_dry_run => RunKind::Retry,
+        RunKind::Prepare if needs_staging(&properties) => RunKind::Stage,
+        kind => kind,
+    };
+    if request.kind == RunKind::Import && (needs_staging(&properties) || request.into.is_schema()) {
+        let statements = two_statements(&request, &properties);
+        let cause = match has_changes(&properties) {
+            _ if is_dry_run => return Ok(as_result(&statements)),
+            true => "CDC_FORMAT",
+            false if request.into.is_schema() => "IMPORT INTO SCHEMA",
+            false => "ON_NEW_FIELD = 'add'",
+        };
+        return Err(Error::new(format!("{cause} takes two statements, since its DDL depends on the records"))
+            .hint(format!("Run:\n{statements}")));
+    }
+    let script = script(&request);
+    Ok(if is_dry_run { as_result(&script.printed()) } else { script.to_sql() })
+}
+
+/// Refuses what is wrong with a request, with no network and no table.
+fn check(request: &Request, properties: &Properties) -> Result<()> {
+    let (kind, has_changes) = (request.kind, has_changes(properties));
     properties.refuse(
         &[key::COLUMNS, key::STORED_OFFSETS],
         "an import into a table",
         "The table gives the columns and the offsets.",
     )?;
-    let is_dry_run = properties.flag(key::DRY_RUN);
-    // What is prepared is not run, so there would be nothing to show.
-    let kind = if kind == RunKind::PrepareRetry && is_dry_run { RunKind::Retry } else { kind };
-    let properties = properties.without(&[*key::DRY_RUN]);
-    let has_changes = has_changes(&properties);
     if (kind.is_import() || kind == RunKind::Rehearsal) && !has_changes {
-        if into.is_schema() {
-            return Err(Error::new("IMPORT INTO SCHEMA needs CDC_FORMAT").hint("Only a change names its own table."));
+        refuse_without_format(properties)?;
+        if !request.into.is_schema() {
+            let hint = "It names the tables of IMPORT INTO SCHEMA, or of a change stream.";
+            properties.refuse(&[key::SOURCE_TOPIC_PREFIX], "an import into one table", hint)?;
+        } else if request.into != request.owner {
+            properties.refuse(&[key::TABLE_NAME], "IMPORT INTO SCHEMA", "Each table keeps its own checkpoint.")?;
         }
-        refuse_without_format(&properties)?;
     }
     if kind.reuses_last_import() {
         let hint = "Give it to the import. A kafka_reset with a new source moves the table there by itself.";
         properties.refuse(&[key::ADD_SOURCE, key::REPLACE_SOURCE], "a reset or a retry", hint)?;
+        Retention::refuse(properties, "a reset or a retry", "Give it to the import.")?;
     }
+    if has_changes {
+        Retention::refuse(properties, "a change stream", "Its tables keep what the source keeps.")?;
+    }
+    Retention::of(properties)?;
     if kind.is_import() {
         let settings = Settings::new(properties.clone())?;
         if has_changes { changes::check_properties(&settings) } else { Decoding::new(&settings, None).map(drop) }?;
     }
-    let kind = if kind == RunKind::Prepare && needs_staging(&properties) { RunKind::Stage } else { kind };
-    let request = request(kind, into, column_list, &properties)?;
-    if kind == RunKind::Import && needs_staging(&properties) {
-        let statements = two_statements(&request, &properties);
-        return if is_dry_run {
-            Ok(as_result(&statements))
-        } else {
-            let cause = if has_changes { "CDC_FORMAT" } else { "ON_NEW_FIELD = 'add'" };
-            Err(Error::new(format!("{cause} takes two statements, since its DDL depends on the records"))
-                .hint(format!("Run:\n{statements}")))
-        };
-    }
-    let script = script(&request, &properties);
-    Ok(if is_dry_run { as_result(&script.printed()) } else { script.to_sql() })
+    Ok(())
 }
 
 /// The statements that can be written before anything is known of the tables.
-pub(super) fn script(request: &Request, properties: &Properties) -> Script {
-    let creates = if properties.flag(key::CREATE_TABLE) { CREATE_TABLE } else { "" };
+pub(super) fn script(request: &Request) -> Script {
+    let creates = request.properties.get(key::CREATE_TABLE.name()).is_some_and(|flag| flag == "true");
+    let (creates, expires) = (if creates { CREATE_TABLE } else { "" }, request.has(key::RETENTION));
     let lock = [BOOKS, REFILE, LOCK].concat();
-    let placeholder = if request.into == request.owner { String::new() } else { placeholder() };
+    let is_direct = request.into == request.owner && request.enclosed.is_none();
+    let placeholder = if is_direct { String::new() } else { placeholder() };
     let replicas = || sql_of(&[Step::Tables, Step::TablesWithRows, Step::HeldRecord]);
-    let nothing = String::new;
-    let (prologue, statement, epilogue, report) = match (request.kind, has_changes(properties)) {
+    let (nothing, insert, stored) = (String::new, "${insert}", after_insert(expires, true));
+    let (prologue, statement, epilogue, report) = match (request.kind, request.has(key::CDC_FORMAT)) {
         (RunKind::Import, _) => {
-            ([creates, &lock, &placeholder].concat(), INSERT, after_insert(true) + HISTORY, Some(Output::Report))
+            ([creates, &lock, &placeholder].concat(), insert, stored + HISTORY, Some(Output::Report))
         }
         (RunKind::Retry, _) => {
-            (lock + &Step::RejectedRecord.sql() + &placeholder, INSERT, after_insert(true), Some(Output::RetryReport))
+            (lock + &Step::RejectedRecord.sql() + &placeholder, insert, stored, Some(Output::RetryReport))
         }
-        (RunKind::Reset, _) => (Step::Reset.sql() + &lock, "", STORE.to_owned(), Some(Output::ResetReport)),
+        (RunKind::Reset, _) => (nothing(), STAGE, Step::Scanned.sql() + &lock + STORE, Some(Output::ResetReport)),
         (RunKind::Stage, true) => {
             (replicas(), STAGE, sql_of(&[Step::Scanned, Step::Known]) + STAGE + &Step::Scanned.sql(), None)
         }
@@ -154,6 +170,29 @@ pub(super) fn script(request: &Request, properties: &Properties) -> Script {
     Script { prologue, statement, epilogue, report }
 }
 
+/// The statements that take the rows, between those of `RETENTION`.
+fn insertion(request: &Request) -> String {
+    let into = quote::qualified(&request.into.parts);
+    let insert = match &request.enclosed {
+        Some(enclosed) if request.kind == RunKind::Retry => enclosed.variables_check() + &enclosed.sql(),
+        Some(enclosed) => enclosed.sql(),
+        None => filled(INSERT, &[("into", &into)]),
+    };
+    match request.properties.get(key::RETENTION_COLUMN.name()).filter(|_| request.has(key::RETENTION)) {
+        Some(column) => {
+            let deletion = retention::deletion(&into, column.trim(), "getvariable('kafka_cutoff')");
+            [&*Step::Cutoff.sql(), &deletion, &insert, &deletion].concat()
+        }
+        None => insert,
+    }
+}
+
+/// The statements that find where the table called `owner` would resume.
+pub(super) fn preview(owner: &str, properties: &Properties) -> Result<String> {
+    let owner = TableName::parse(owner).map_err(about_table_name)?;
+    Ok(script(&request(RunKind::Preview, owner, None, properties)?).to_sql())
+}
+
 fn request(
     kind: RunKind,
     into: TableName,
@@ -166,13 +205,8 @@ fn request(
             Error::new("CREATE_TABLE does not go with a list of columns").hint("Choose the fields with RECORD_FIELDS.")
         );
     }
-    Ok(Request {
-        kind,
-        owner: owner.unwrap_or_else(|| into.clone()),
-        into,
-        column_list,
-        properties: properties.to_map(),
-    })
+    let owner = owner.unwrap_or_else(|| into.clone());
+    Ok(Request { kind, owner, into, column_list, properties: properties.to_map(), enclosed: None })
 }
 
 fn about_table_name(error: Error) -> Error {
@@ -182,17 +216,20 @@ fn about_table_name(error: Error) -> Error {
 fn fill_request(template: &str, request: &Request) -> String {
     let database = request.owner.database().into_iter();
     let kafka = quote::qualified(&database.chain(["_kafka"]).collect::<Vec<_>>());
-    let names = [&request.into, &request.owner]
-        .map(|name| format!("lower({})", quote::literal(&name.parts[name.parts.len() - 1])));
+    // A change stream looks at its tables itself.
+    let tables =
+        [&request.into, &request.owner].into_iter().filter(|name| !name.is_schema() || request.may_be_per_topic());
+    let definitions = request.enclosed.as_ref().and_then(|enclosed| enclosed.definitions.as_deref());
+    let catalog = catalog_query(tables, definitions.unwrap_or_default());
     let json = quote::literal(&serde_json::to_string(request).expect("a request is plain data"));
     let [into, owner] = [&request.into, &request.owner].map(|name| quote::qualified(&name.parts));
-    let names = names.join(", ");
     let rejected = records_query(&format!(
         "{kafka}.rejected JOIN kafka_run_rows(getvariable('kafka_run'), 'lock') USING (table_schema, table_name)"
     ));
     let values = [
         ("request", &*json),
-        ("names", &names),
+        ("catalog", &catalog),
+        ("insert", &insertion(request)),
         ("kafka", &kafka),
         ("into", &into),
         ("owner", &owner),
@@ -201,24 +238,10 @@ fn fill_request(template: &str, request: &Request) -> String {
     filled(template, &values)
 }
 
-/// An `IMPORT` that returns rows. With `TABLE_NAME`, they are those that the table lacks.
-fn select(columns: &str, properties: Properties) -> Result<String> {
-    let is_dry_run = properties.flag(key::DRY_RUN);
-    let owner = properties.given(key::TABLE_NAME).map(TableName::parse).transpose().map_err(about_table_name)?;
-    let properties = properties.without(&[*key::DRY_RUN, key::TABLE_NAME]);
-    check_bare(&properties, owner.is_some())?;
-    let mut arguments = properties.as_arguments();
-    let mut sql = String::new();
-    if let Some(owner) = owner {
-        sql = script(&request(RunKind::Preview, owner, None, &properties)?, &properties).to_sql();
-        arguments.push("RUN = getvariable('kafka_run')".to_owned());
-    }
-    sql += &format!("SELECT {columns} FROM kafka_import({});\n", arguments.join(", "));
-    Ok(if is_dry_run { as_result(&sql) } else { sql })
-}
-
 pub(super) fn two_statements(request: &Request, properties: &Properties) -> String {
-    let arguments = if request.into == request.owner
+    let arguments = if let Some(enclosed) = &request.enclosed {
+        quote::literal(&enclosed.with(properties).text())
+    } else if request.into == request.owner
         && request.column_list.is_none()
         && properties.given(key::TABLE_NAME).is_some()
     {
@@ -230,13 +253,10 @@ pub(super) fn two_statements(request: &Request, properties: &Properties) -> Stri
 }
 
 fn statement_text(into: &TableName, columns: Option<Vec<String>>, properties: &Properties) -> String {
-    let target = match into.parts.split_last() {
-        Some((_, schema)) if into.is_schema() => ImportTarget::Schema(schema.to_vec()),
-        _ => ImportTarget::Table { name: into.clone(), columns },
-    };
-    Statement::of_import(Import { target, properties: properties.to_map().into_iter().collect() }, 1).text
+    let target = ImportTarget::of_table(into.clone(), columns);
+    Import { target, properties: properties.to_map().into_iter().collect(), enclosing: None }.text()
 }
 
-fn as_result(sql: &str) -> String {
+pub(super) fn as_result(sql: &str) -> String {
     format!("SELECT {} AS sql", quote::literal(sql))
 }

@@ -4,7 +4,9 @@ use std::sync::Arc;
 
 use kafka_import_base::{Column, Error, ReadType, Result, quote};
 use kafka_import_codec::Matched;
-use kafka_import_engine::{Doubt, History, Keeper, Lookalike, ResumeFrom, Settings, TableOffsets, Target};
+use kafka_import_engine::{
+    Doubt, History, Keeper, Lookalike, ResumeFrom, Retention, Session, Settings, TableOffsets, Target,
+};
 use kafka_import_request::key;
 use serde::Deserialize;
 
@@ -12,6 +14,7 @@ use super::expand::two_statements;
 use super::locate::Located;
 use super::out_of_order;
 use super::request::{Request, RunKind};
+use super::topic_tables::{Membership, about_topic};
 use crate::table::{Books, Catalog, Evidence, Filing, Identity, Key, Probe, Stored, Table, Tie};
 
 #[derive(Default, Deserialize)]
@@ -41,6 +44,10 @@ pub(super) struct Inspected {
     /// Whether it cannot be made yet, so that the run only stores where it will start.
     pub waits: bool,
     pub has_changes: bool,
+    /// With the table's column that it goes by.
+    pub retention: Option<(Retention, Column)>,
+    /// For one table of an import into a schema.
+    pub membership: Option<Membership>,
     pub filing: Filing,
     pub stored: Stored,
     pub probe: Probe,
@@ -51,8 +58,8 @@ pub(super) struct Inspected {
 
 impl Inspected {
     /// Takes the answer to [`Located::books_query`].
-    pub(super) fn new(located: Located, books: &str, read_type: ReadType) -> Result<Self> {
-        let Located { id, request, catalog, owner, database, into, inferred, waits } = located;
+    pub(super) fn new(located: Located, books: &Books, read_type: ReadType) -> Result<Self> {
+        let Located { id, request, catalog, owner, database, into, inferred, waits, membership } = located;
         let has_changes = request.own_properties()?.given(key::CDC_FORMAT).is_some();
         let (probe, (columns, inferred)) = (Probe::new(&owner, Some(&into)), inferred.unzip());
         let mut run = Self {
@@ -67,32 +74,73 @@ impl Inspected {
             inferred,
             waits,
             has_changes,
+            retention: None,
+            membership,
             filing: Filing::default(),
             stored: Stored::default(),
-            probe: if has_changes { probe.without_offsets() } else { probe },
+            probe,
             doubt: None,
             lookalike: None,
         };
         run.take_entry(books)?;
         run.check_kind_of_stream()?;
+        if has_changes || run.is_behind_statement() {
+            run.probe = run.probe.without_offsets();
+        }
         if run.request.kind == RunKind::Retry {
             run.check_retry_destination()?;
             run.request.column_list.clone_from(&run.stored.statement.column_list);
         }
-        if run.into.exists && !matches!(run.request.kind, RunKind::Reset | RunKind::Preview | RunKind::PrepareRetry) {
+        if let Some(enclosed) = run.request.enclosed.clone() {
+            run.take_enclosed_columns(&enclosed, read_type)?;
+        } else if run.into.exists
+            && !matches!(run.request.kind, RunKind::Reset | RunKind::Preview | RunKind::PrepareRetry)
+        {
             run.columns = run.into.filled(run.request.column_list.as_deref(), read_type)?;
         }
+        run.take_retention(read_type)?;
         Ok(run)
+    }
+
+    /// What `kafka_import(RUN = ...)` calls it.
+    pub(super) fn handle(&self) -> &str {
+        self.membership.as_ref().map_or(&self.id, |membership| &membership.handle)
+    }
+
+    pub(super) fn about_own_topic(&self, error: Error) -> Error {
+        match self.request.properties.get(key::TOPIC_NAME.name()).filter(|_| self.membership.is_some()) {
+            Some(topic) => about_topic(error, topic),
+            None => error,
+        }
+    }
+
+    /// Connects to the brokers, unless the import into its schema has.
+    pub(super) fn session(&self) -> Result<Session> {
+        match self.membership.as_ref().and_then(|membership| membership.session.as_ref()) {
+            Some(shared) => Ok(shared.with_settings(self.settings()?)),
+            None => Session::open(self.settings()?),
+        }
+    }
+
+    pub(super) fn offsets_query(&self) -> String {
+        self.probe.first_query(&self.stored.checkpoints)
+    }
+
+    /// Each column that takes its DEFAULT where a record lacks the field, with that expression.
+    pub(super) fn defaults(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.into.defaults().filter(|_| self.request.enclosed.is_none())
     }
 
     pub(super) fn settings(&self) -> Result<Settings> {
         let settings = Settings::new(self.request.properties_over(&self.stored.statement)?)?;
+        let asked = self.membership.as_ref().map_or(&self.request, |membership| &membership.request);
         let target = Target {
             name: self.into.shown(),
-            with_default: self.into.defaults().map(|(column, _)| column.to_owned()).collect(),
+            with_default: self.defaults().map(|(column, _)| column.to_owned()).collect(),
+            is_behind_statement: self.request.enclosed.is_some(),
             recent: self.stored.statement.recent,
             memory_limit: self.catalog.memory_limit,
-            two_statements: two_statements(&self.request, &self.request.own_properties()?),
+            two_statements: two_statements(asked, &asked.own_properties()?),
         };
         Ok(Settings { target: Some(target), ..settings })
     }
@@ -115,10 +163,9 @@ impl Inspected {
         quote::qualified(&[&self.database, "_kafka"])
     }
 
-    fn take_entry(&mut self, answer: &str) -> Result<()> {
-        let books = Books::parse(answer, &self.owner)?;
+    fn take_entry(&mut self, books: &Books) -> Result<()> {
         self.filing = Filing::new(&self.owner, books.headings(), &self.catalog, &self.database);
-        self.stored = books.into_stored(&self.filing.filed)?;
+        self.stored = books.stored(&self.filing.filed)?;
         if self.filing.tie == Tie::Predecessor {
             self.stored.resets.clear();
         }
@@ -175,6 +222,11 @@ impl Inspected {
             Tie::Predecessor if self.has_waited_for_table() => None,
             Tie::Predecessor if !has_rows => Some(Doubt::New),
             Tie::Predecessor => (!is_proven).then_some(Doubt::Replaced),
+            // A statement's table is filled again only on request.
+            _ if self.is_behind_statement() => {
+                let is_asked = self.request.kind.is_import() && self.settings()?.resume_from == ResumeFrom::Table;
+                (is_asked && !has_rows).then_some(Doubt::Emptied)
+            }
             Tie::Mark | Tie::Name | Tie::None => (self.stored.had_rows && !has_rows).then_some(Doubt::Emptied),
         };
         if let Some(doubt) = doubt {
@@ -208,8 +260,8 @@ impl Inspected {
         Ok((self.filing.is_copy && !starts_afresh()?).then(|| self.filing.moved()))
     }
 
-    /// Whether the table is told from a copy by a count and hashes, having no offsets.
+    /// Whether the table is told from a copy by a count and hashes, having no offsets that say so.
     pub(super) fn keeps_fingerprint(&self) -> bool {
-        !self.has_changes && !self.owner.has_offsets()
+        !self.has_changes && (!self.owner.has_offsets() || self.is_behind_statement())
     }
 }

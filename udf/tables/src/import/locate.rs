@@ -4,11 +4,12 @@ use std::sync::Arc;
 
 use kafka_import_base::{Column, Error, ErrorKind, ReadType, Result, quote};
 use kafka_import_codec::Matched;
-use kafka_import_engine::{BareScan, needs_staging};
+use kafka_import_engine::{BareScan, Retention, needs_staging};
 use kafka_import_request::key;
 
 use super::expand::two_statements;
 use super::request::{Request, RunKind};
+use super::topic_tables::Membership;
 use crate::table::{Books, Catalog, Table};
 
 /// A run whose tables have been found.
@@ -25,22 +26,34 @@ pub(super) struct Located {
     pub inferred: Option<(Vec<Column>, Matched)>,
     /// Whether that has to wait for the topic's first record.
     pub waits: bool,
+    pub membership: Option<Membership>,
 }
 
 impl Located {
-    pub(super) fn new(id: &str, request: Request, catalog: Catalog, read_type: ReadType) -> Result<Self> {
+    pub(super) fn new(
+        id: &str,
+        request: Request,
+        catalog: Arc<Catalog>,
+        membership: Option<Membership>,
+        read_type: ReadType,
+    ) -> Result<Self> {
         let properties = request.own_properties()?;
         let creates =
             properties.flag(key::CREATE_TABLE) && (request.kind.is_import() || request.kind == RunKind::Rehearsal);
         let (mut inferred, mut waits) = (None, false);
         let has_changes = properties.given(key::CDC_FORMAT).is_some();
         let into = match catalog.find(&request.into) {
-            _ if request.into.is_schema() => catalog.schema_for(&request.into, creates)?,
+            _ if request.into.is_schema() => {
+                let by_default = request.may_be_per_topic() && !properties.mentions(key::CREATE_TABLE);
+                catalog.schema_for(&request.into, creates || by_default)?
+            }
             Some(table) if creates && !table.is(&catalog.place_for(&request.into)?) => {
                 return Err(Error::new(format!("CREATE_TABLE would make a second table beside {}", table.sql_name()))
                     .hint("Leave CREATE_TABLE out, or write the table's full name."));
             }
             Some(table) => table,
+            // A topic without records has a checkpoint, and no table yet.
+            None if membership.is_some() && request.kind == RunKind::Reset => catalog.place_for(&request.into)?,
             None if creates && has_changes => catalog.place_for(&request.into)?,
             None if creates => {
                 let mut table = catalog.place_for(&request.into)?;
@@ -66,20 +79,31 @@ impl Located {
                 inferred = Some((columns, matched));
                 table
             }
-            None => return Err(catalog.missing(&request.into)),
+            None => return Err(catalog.missing(&request.into, request.enclosed.is_none())),
         };
         let owner = match catalog.find(&request.owner) {
             _ if request.into.is_schema() => into.clone(),
             Some(table) => table,
             None if catalog.place_for(&request.owner).is_ok_and(|place| place.is(&into)) => into.clone(),
-            None => return Err(catalog.missing(&request.owner)),
+            None => return Err(catalog.missing(&request.owner, true)),
         };
         let database = catalog.bookkeeping_database(&request.owner).to_owned();
         for table in [&owner, &into] {
             catalog.check_database(table, &database)?;
             table.check_offset_columns(read_type)?;
         }
-        Ok(Self { id: id.to_owned(), request, catalog: Arc::new(catalog), owner, database, into, inferred, waits })
+        if !into.is(&owner) && request.enclosed.is_some() {
+            return Err(Error::new(format!(
+                "TABLE_NAME is {}, and the statement writes {}",
+                owner.shown(),
+                into.shown()
+            ))
+            .hint("The statement's own table keeps the checkpoint. Leave TABLE_NAME out."));
+        } else if !into.is(&owner) {
+            let hint = "Put the import inside the INSERT that fills the final table.";
+            Retention::refuse(&properties, "an import into a staging table", hint)?;
+        }
+        Ok(Self { id: id.to_owned(), request, catalog, owner, database, into, inferred, waits, membership })
     }
 
     pub(super) fn books_query(&self) -> String {
@@ -87,6 +111,7 @@ impl Located {
             return "SELECT '{}'".to_owned();
         }
         let kafka = quote::qualified(&[&self.database, "_kafka"]);
-        Books::query(&kafka, &self.owner, self.catalog.has_mark_column(&self.database))
+        let members = self.request.may_be_per_topic().then(|| self.catalog.members_of(&self.owner));
+        Books::query(&kafka, &self.owner, members.as_deref(), self.catalog.has_mark_column(&self.database))
     }
 }

@@ -5,12 +5,12 @@ use std::sync::Arc;
 use kafka_import_base::stored::v2;
 use kafka_import_base::{Column, ColumnType, Error, Result, Spool, TimeUnit};
 use kafka_import_codec::{Batches, Cell, Rows};
-use kafka_import_engine::{Doubt, Note, PartitionReport, Report, rejected_columns, rejected_rows};
+use kafka_import_engine::{Note, PartitionReport, Report, rejected_columns, rejected_rows};
 use serde_json::Value;
 
 use super::changes::ChangesPhase;
+use super::phase::Phase;
 use super::results::Results;
-use super::run::Phase;
 use super::{Inspected, out_of_order};
 use crate::table::Key;
 
@@ -79,7 +79,8 @@ impl Output {
                 .concat();
             }
             Self::Checkpoints => {
-                "table_schema table_name cluster_id topic topic_id partition next_offset leader_epoch table_offset doubt"
+                "table_schema table_name cluster_id topic topic_id partition next_offset leader_epoch table_offset doubt \
+                 first_offset foreign_offset last_records"
             }
             Self::State => {
                 "table_schema table_name had_rows statement field_map resets identity changes mark row_count"
@@ -168,21 +169,13 @@ impl Inspected {
                 results.report().rows().iter().try_for_each(|row| rows.push(&Vec::from_iter(row.iter().map(cell))))
             }
             Output::Checkpoints => stored.checkpoints.iter().try_for_each(|at| {
-                let (cluster, topic_id) = (at.cluster_id.as_ref().into(), at.topic_id.as_ref().into());
-                let (next, epoch, highest) = (at.next_offset.into(), at.leader_epoch.into(), at.table_offset.into());
-                let doubt = at.doubt.map(Doubt::stored_name);
-                rows.push(&[
-                    schema,
-                    table,
-                    cluster,
-                    (&at.topic).into(),
-                    topic_id,
-                    at.partition.into(),
-                    next,
-                    epoch,
-                    highest,
-                    doubt.as_ref().into(),
-                ])
+                let v2::Checkpoint { place: at, doubt, last_records, first_offset, foreign_offset } = at.clone().into();
+                let doubt = serde_json::json!(doubt);
+                let source = [at.cluster_id.as_ref().into(), (&at.topic).into(), at.topic_id.as_ref().into()];
+                let place =
+                    [at.partition.into(), at.next_offset.into(), at.leader_epoch.into(), at.table_offset.into()];
+                let rest = [cell(&doubt), first_offset.into(), foreign_offset.into(), last_records.as_ref().into()];
+                rows.push(&[&[schema, table][..], &source, &place, &rest].concat())
             }),
             Output::History => self.push_history(lines, rows),
             Output::State => {

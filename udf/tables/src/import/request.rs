@@ -6,6 +6,7 @@ use kafka_import_base::Result;
 use kafka_import_request::{Key, OnNewField, Properties, TableName, key};
 use serde::{Deserialize, Serialize};
 
+use super::enclosed::Enclosed;
 use crate::table::Statement;
 
 /// What a run is for.
@@ -46,6 +47,9 @@ pub(super) struct Request {
     pub owner: TableName,
     pub column_list: Option<Vec<String>>,
     pub properties: BTreeMap<String, String>,
+    /// For an import inside an `INSERT` or a `MERGE`, whose target is then `into` and `owner`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub enclosed: Option<Enclosed>,
 }
 
 /// What made sense for one import only, or would be refused beside another start.
@@ -65,18 +69,30 @@ impl Request {
         Properties::parse(&self.properties)
     }
 
+    pub(super) fn has(&self, key: Key) -> bool {
+        self.properties.get(key.name()).is_some_and(|value| !value.is_empty())
+    }
+
+    pub(super) fn names_topics(&self) -> bool {
+        self.has(key::TOPIC_NAME) || self.has(key::TOPIC_PATTERN)
+    }
+
+    /// Whether each topic may have a table of its own. For a reset, only the bookkeeping can tell.
+    pub(super) fn may_be_per_topic(&self) -> bool {
+        self.into.is_schema() && !self.has(key::CDC_FORMAT)
+    }
+
     pub(super) fn properties_over(&self, last: &Statement) -> Result<Properties> {
         let own = self.own_properties()?;
         if !self.kind.reuses_last_import() {
             return Ok(own);
         }
-        let names_topics = own.given(key::TOPIC_NAME).or(own.given(key::TOPIC_PATTERN)).is_some();
         let mut last = Properties::parse(&last.properties)?;
         // A retry alters no table, and must not drop a field that an import would have given a column.
         if OnNewField::of(&last) == OnNewField::Add && last.given(key::CDC_FORMAT).is_none() {
             last = Properties::parse([(key::ON_NEW_FIELD, "fail")])?.over(last);
         }
         let last = last.without(NOT_REUSED);
-        Ok(own.over(last.without(if names_topics { &[key::TOPIC_NAME, key::TOPIC_PATTERN] } else { &[] })))
+        Ok(own.over(last.without(if self.names_topics() { &[key::TOPIC_NAME, key::TOPIC_PATTERN] } else { &[] })))
     }
 }

@@ -1,17 +1,19 @@
 //! `kafka_reset`: fixes where the next import starts. That import moves the checkpoint, and reports the gap.
+//! A move to a mirror leaves no gap, and is made at once.
 
 use std::sync::Arc;
 
-use kafka_import_base::{Error, PartitionId, Result};
-use kafka_import_engine::{Bound, PartitionReport, Reset, Session, topic_names};
+use kafka_import_base::{Cancel, Error, PartitionId, Result};
+use kafka_import_engine::{Bound, PartitionReport, Place, Reset, Session, topic_names};
 use kafka_import_kafka::Offsets;
-use kafka_import_request::key;
+use kafka_import_request::{Properties, key};
 
 use super::results::Results;
 use super::{Inspected, out_of_order};
+use crate::table::Stored;
 
 impl Inspected {
-    pub(super) fn reset(&self) -> Result<Results> {
+    pub(super) fn reset(&self, cancel: &Cancel) -> Result<Results> {
         if self.stored.statement.properties.is_empty()
             && self.request.own_properties()?.given(key::TOPIC_NAME).is_none()
         {
@@ -23,10 +25,19 @@ impl Inspected {
                 .hint("Add BOOTSTRAP_SERVERS and TOPIC_NAME, or give the first import a START_AT.")
             })?;
         }
-        let session = Session::open(self.settings()?)?;
+        let (settings, own) = (self.settings()?, self.request.own_properties()?);
+        let servers = [&own, &settings.properties].map(|properties| properties.given(key::BOOTSTRAP_SERVERS));
+        if servers[0].is_some() && servers[0] != servers[1] && !own.mentions(key::CONNECTION_NAME) {
+            return Err(Error::new("the connection of the last import names its own servers, which would win")
+                .hint("Give CONNECTION_NAME a connection to the new servers, or '' for none."));
+        }
+        let session = Session::open(settings)?;
         let (settings, source) = (session.settings(), session.source());
         let place = settings.start_at.as_ref().ok_or_else(out_of_order)?;
         let names = topic_names(source, &settings.topics)?;
+        if matches!(place, Place::Checkpoint) {
+            return self.move_to_mirror(&session, &names, cancel);
+        }
         place.check_topics("START_AT", &names)?;
         let (mut stored, mut lines, now) = (self.stored.clone(), Vec::new(), jiff::Timestamp::now());
         for name in names {
@@ -62,8 +73,34 @@ impl Inspected {
             };
             stored.resets.insert(name, Reset { start, topic_id: topic.topic_id, cluster_id: topic.cluster_id });
         }
+        Ok(self.reset_results(stored, lines))
+    }
+
+    fn move_to_mirror(&self, session: &Session, topics: &[String], cancel: &Cancel) -> Result<Results> {
+        let own = self.request.own_properties()?;
+        own.refuse(&[key::PARTITIONS], "START_AT = 'checkpoint'", "All partitions move together.")?;
+        let logs = topics.iter().map(|name| session.source().describe(name)).collect::<Result<Vec<_>>>()?;
+        let mut stored =
+            Stored { checkpoints: session.move_to(&logs, &self.history(), cancel)?, ..self.stored.clone() };
+        let moved = stored.checkpoints.iter().filter(|at| logs.iter().any(|log| at.is_in(log)));
+        let lines = moved.filter_map(|at| {
+            let id = PartitionId { topic: at.topic.clone(), topic_id: at.topic_id.clone(), partition: at.partition };
+            at.next_offset.map(|offset| PartitionReport::new(id, offset..offset))
+        });
+        let lines = lines.collect();
+        stored.resets.retain(|name, _| !topics.contains(name) && stored.checkpoints.iter().any(|at| at.topic == *name));
+        // From now on `status`, `verify` and a retry must not ask the old cluster.
+        let replaced: &[_] = if self.request.names_topics() { &[key::TOPIC_NAME, key::TOPIC_PATTERN] } else { &[] };
+        let last = Properties::parse(&stored.statement.properties)?.without(replaced);
+        stored.statement.properties =
+            own.without(&[key::START_AT, key::TABLE_NAME, key::RESUME_FROM]).over(last).to_map();
+        stored.statement.cluster_id = logs.first().and_then(|log| log.cluster_id.clone());
+        Ok(self.reset_results(stored, lines))
+    }
+
+    fn reset_results(&self, mut stored: Stored, lines: Vec<PartitionReport>) -> Results {
         // The checkpoints keep any doubt from here on.
         stored.had_rows &= self.probe.has_rows || self.owner.is_schema();
-        Ok(Results::new(stored, lines, Arc::default()))
+        Results::new(stored, lines, Arc::default())
     }
 }

@@ -4,9 +4,13 @@ use std::sync::Arc;
 
 use kafka_import_base::{Result, Spool};
 use kafka_import_codec::{Matched, NewFields};
-use kafka_import_engine::{Checkpoint, Commit, Note, PartitionReport, Report, ResumeFrom, TableReport, TopicOffsets};
+use kafka_import_engine::{
+    Checkpoint, Commit, Note, NoteKind, PartitionReport, Report, ResumeFrom, TableReport, TopicOffsets,
+};
 use serde::{Deserialize, Serialize};
 
+use super::enclosed::Enclosed;
+use super::phase::Phase;
 use super::step::NOTHING_TO_ASK;
 use super::{Inspected, out_of_order};
 use crate::table::{Destination, Fingerprint, Statement, Stored};
@@ -33,6 +37,25 @@ pub struct Summary {
     pub positions: TopicOffsets,
 }
 
+impl Summary {
+    /// As JSON, for the runs of one import.
+    pub(super) fn of<'a>(runs: impl Iterator<Item = (&'a Inspected, &'a Phase)>) -> Result<String> {
+        let mut whole = None::<Self>;
+        for (run, phase) in runs {
+            let Phase::Done(results) = phase else { return Err(out_of_order()) };
+            let Results { partitions, positions, .. } = &**results;
+            match &mut whole {
+                Some(Self { report: Report::Partitions(lines), positions: reached, .. }) => {
+                    lines.extend_from_slice(partitions);
+                    reached.extend(positions.clone());
+                }
+                _ => whole = Some(Self { run: run.id.clone(), report: results.report(), positions: positions.clone() }),
+            }
+        }
+        Ok(serde_json::to_string(&whole).expect("a summary is plain data"))
+    }
+}
+
 impl Results {
     /// Of a run that moves no checkpoint.
     pub(super) fn new(stored: Stored, partitions: Vec<PartitionReport>, rejected: Arc<Spool>) -> Self {
@@ -43,28 +66,27 @@ impl Results {
         self.tables.clone().map_or_else(|| Report::Partitions(self.partitions.clone()), Report::Tables)
     }
 
-    pub(super) fn summary(&self, run: &str) -> String {
-        let summary = Summary { run: run.to_owned(), report: self.report(), positions: self.positions.clone() };
-        serde_json::to_string(&summary).expect("a summary is plain data")
-    }
-
     fn has_new_rows(&self) -> bool {
         self.partitions.iter().any(|partition| partition.rows > 0)
     }
 
     /// For after the insert.
     pub(super) fn fingerprint_query(&self, run: &Inspected) -> String {
-        if !run.keeps_fingerprint() || !self.has_new_rows() && self.stored.row_count >= Some(ALWAYS_COUNTED_BELOW) {
+        let is_unchanged = !self.has_new_rows() && run.retention.is_none();
+        if !run.keeps_fingerprint() || is_unchanged && self.stored.row_count >= Some(ALWAYS_COUNTED_BELOW) {
             return NOTHING_TO_ASK.to_owned();
         }
         let staging = Some(&run.into).filter(|into| !into.is(&run.owner));
         Fingerprint::query(&Vec::from_iter([&run.owner].into_iter().chain(staging)))
     }
 
-    pub(super) fn take_fingerprint(&mut self, answer: &str) -> Result<()> {
+    pub(super) fn take_fingerprint(&mut self, answer: &str, run: &Inspected) -> Result<()> {
         if !answer.is_empty() {
             let Fingerprint { row_count, newest_rows } = serde_json::from_str(answer).map_err(|_| out_of_order())?;
             self.stored.row_count = Some(row_count);
+            if run.is_behind_statement() {
+                self.stored.had_rows = row_count > 0;
+            }
             if self.has_new_rows() {
                 self.stored.identity.newest_rows = newest_rows.unwrap_or_default();
             }
@@ -80,6 +102,9 @@ impl Inspected {
         if !self.waits {
             matched.notes.extend(self.settings()?.unused_with(&self.columns)?);
         }
+        let of_schema = self.membership.iter().flat_map(|membership| membership.notes.clone());
+        let notes = of_schema.chain(self.statement_notes()).map(|note| Note::new(NoteKind::Start, note));
+        partitions.first_mut().into_iter().for_each(|first| first.notes.extend(notes.clone()));
         let stored = self.state_after(&mut partitions, matched, &commit.new_fields)?;
         let checkpoints = commit.checkpoints(self.probe.counts(&self.into));
         self.advanced(&commit, checkpoints, Results::new(stored, partitions, commit.rejected.clone()))
@@ -102,6 +127,10 @@ impl Inspected {
             destination: self.destination(),
             cluster_id: plan.topics.first().and_then(|topic| topic.log.cluster_id.clone()),
             recent: self.settings()?.reject_limit.remember(self.stored.statement.recent, records, bad),
+            enclosing: self.request.enclosed.as_ref().map(Enclosed::text),
+            was_enclosed: self.request.enclosed.is_some() || self.stored.statement.was_enclosed && self.doubt.is_none(),
+            is_of_schema: self.membership.is_some(),
+            expiry: results.stored.statement.expiry.take(),
         };
         Ok(results)
     }
@@ -124,11 +153,12 @@ impl Inspected {
             first.notes.extend(Note::on_columns(matched.notes, new_fields, &self.settings()?));
         }
         let follows_checkpoint = self.settings()?.resume_from == ResumeFrom::Checkpoint;
-        let keeps_map = self.probe.has_rows || follows_checkpoint;
+        let keeps_map = self.keeps_field_map(&self.settings()?);
         let earlier = self.stored.field_map.clone().filter(|_| keeps_map);
+        let statement = Statement { expiry: self.expiry(&matched.map)?, ..self.stored.statement.clone() };
         let field_map = if matched.is_settled { Some(matched.map) } else { earlier };
         let changes = self.stored.changes.clone().filter(|_| self.doubt.is_none() || follows_checkpoint);
         let row_count = self.stored.row_count.filter(|_| self.keeps_fingerprint());
-        Ok(Stored { had_rows: has_rows, field_map, changes, row_count, ..self.stored.clone() })
+        Ok(Stored { had_rows: has_rows, statement, field_map, changes, row_count, ..self.stored.clone() })
     }
 }

@@ -5,10 +5,11 @@ use std::sync::Arc;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use kafka_import_base::{Error, OwnedRecord, PartitionId, Reason, Result, Spool};
 use kafka_import_codec::Matched;
-use kafka_import_engine::{Doubt, Pending, ResumeFrom, Retried, Retry};
-use kafka_import_request::{TableName, key};
+use kafka_import_engine::{Doubt, Pending, ResumeFrom, Retried, Retry, TableOffsets, Takeover};
+use kafka_import_request::{Properties, TableName, Topics, key};
 use serde::Deserialize;
 
+use super::enclosed::Enclosed;
 use super::request::{Request, RunKind};
 use super::results::Results;
 use super::{Inspected, out_of_order};
@@ -52,7 +53,7 @@ impl Inspected {
             (&at.topic, &at.topic_id, at.partition) == (&id.topic, &id.topic_id, id.partition)
                 && at.next_offset <= Some(record.offset)
         });
-        if lies_ahead {
+        if lies_ahead || self.is_another_statements(&id.topic)? {
             return Ok(());
         }
         let mut writer = records.writer(&id);
@@ -60,8 +61,32 @@ impl Inspected {
         writer.flush()
     }
 
-    /// The retry that puts its rows where the last import put its own.
-    pub(super) fn retry_request(&self) -> Request {
+    /// Whether the topic's records reach the table by another way than the last import's, which a statement may change.
+    fn is_another_statements(&self, topic: &str) -> Result<bool> {
+        if !self.stored.statement.was_enclosed || self.stored.checkpoints.iter().all(|at| at.topic != topic) {
+            return Ok(false);
+        }
+        Ok(match Topics::new(&Properties::parse(&self.stored.statement.properties)?)? {
+            Topics::Named(names) => names.iter().all(|name| name != topic),
+            Topics::Pattern(pattern) => !pattern.is_match(topic),
+        })
+    }
+
+    /// The retry that puts its rows where the last import put its own, through the same statement.
+    pub(super) fn retry_request(&self) -> Result<Request> {
+        let last = &self.stored.statement;
+        let enclosed = last.enclosing.as_deref().map(Enclosed::parse).transpose()?;
+        let target = enclosed.as_ref().and_then(|enclosed| enclosed.enclosing.table.as_ref());
+        if let Some(name) = target.filter(|name| !self.catalog.find(name).is_some_and(|table| table.is(&self.owner))) {
+            return Err(Error::new(format!(
+                "the last import's statement writes {name}, which is not {}",
+                self.owner.shown()
+            ))
+            .detail("The table has been renamed since, or another schema is open.")
+            .hint("Run the import once, even with nothing new, and then retry."));
+        }
+        let retention = [key::RETENTION, key::RETENTION_COLUMN].map(|key| last.properties.get_key_value(key.name()));
+        let properties = self.request.own_properties()?.over(Properties::parse(retention.into_iter().flatten())?);
         let into = match &self.stored.statement.destination {
             Destination::Staging(name) => {
                 let database = Some(self.database.clone()).filter(|_| name.len() < 3);
@@ -69,21 +94,29 @@ impl Inspected {
             }
             Destination::Table | Destination::Unknown => self.request.owner.clone(),
         };
-        Request { kind: RunKind::Retry, into, ..self.request.clone() }
+        Ok(Request { kind: RunKind::Retry, into, properties: properties.to_map(), enclosed, ..self.request.clone() })
     }
 
     pub(super) fn check_retry_destination(&self) -> Result<()> {
         let table = self.owner.shown();
+        let in_two_steps = |way: &str, afterwards: &str| {
+            let arguments = self.request.own_properties()?.as_arguments().join(", ");
+            Err(Error::new(format!("the rows of {table} go through {way}, so a retry takes two statements")).hint(
+                format!(
+                    "Run these{afterwards}:\nPRAGMA kafka_prepare_retry({arguments});\n\
+                 PRAGMA kafka_apply(RUN = getvariable('kafka_run'));"
+                ),
+            ))
+        };
         match &self.stored.statement.destination {
-            stored if *stored == self.destination() => Ok(()),
-            Destination::Staging(parts) => {
-                let staging = TableName { parts: parts.clone() };
-                let arguments = self.request.own_properties()?.as_arguments().join(", ");
-                Err(Error::new(format!("the rows of {table} go through {staging}, so a retry takes two statements")).hint(format!(
-                    "Run these, and then move the rows on as after an import:\nPRAGMA kafka_prepare_retry({arguments});\n\
-                     PRAGMA kafka_apply(RUN = getvariable('kafka_run'));"
-                )))
+            _ if self.stored.statement.enclosing.is_some() && self.request.enclosed.is_none() => {
+                in_two_steps("an INSERT or a MERGE", "")
             }
+            stored if *stored == self.destination() => Ok(()),
+            Destination::Staging(parts) => in_two_steps(
+                &TableName { parts: parts.clone() }.to_string(),
+                ", and then move the rows on as after an import",
+            ),
             _ => Err(Error::new(format!("there is no telling whether the rows of {table} go through a staging table"))
                 .detail("Its last import was by a release that did not keep that.")
                 .hint("Run the import once, even with nothing new, and then retry.")),
@@ -94,13 +127,7 @@ impl Inspected {
     fn check_table_agrees(&self, resume_from: ResumeFrom) -> Result<()> {
         let offsets = self.probe.offsets();
         let mut checkpoints = self.stored.checkpoints.iter().filter(|at| at.doubt.is_none());
-        let agrees = self.doubt.is_none()
-            && checkpoints.all(|at| {
-                let highest = offsets.highest(&at.topic, at.partition);
-                !self.owner.has_offsets()
-                    || highest == at.table_offset
-                    || (at.table_offset..at.next_offset).contains(&highest)
-            });
+        let agrees = self.doubt.is_none() && checkpoints.all(|at| at.agrees_with(&offsets));
         let is_told =
             self.request.own_properties()?.given(key::RESUME_FROM).is_some() || self.doubt != Some(Doubt::Replaced);
         if agrees || resume_from == ResumeFrom::Checkpoint && is_told {
@@ -130,10 +157,20 @@ impl Inspected {
     ) -> Result<Results> {
         let (mut partitions, highest_rows): (Vec<_>, Vec<_>) = partitions.into_iter().unzip();
         let mut stored = self.state_after(&mut partitions, matched, &new_fields)?;
+        let shares_columns = matches!(self.probe.offsets(), TableOffsets::OneSource(_));
         for (id, highest) in partitions.iter().map(|partition| &partition.id).zip(highest_rows) {
+            let highest = highest.filter(|_| self.probe.counts(&self.into));
             // Otherwise the table would seem to be ahead of its checkpoint.
-            for at in stored.checkpoints.iter_mut().filter(|at| at.topic == id.topic && at.partition == id.partition) {
-                at.table_offset = at.table_offset.max(highest.filter(|_| self.probe.counts(&self.into)));
+            for at in stored.checkpoints.iter_mut().filter(|at| at.partition == id.partition) {
+                let (has_name, is_own) = (at.topic == id.topic, at.topic == id.topic && at.topic_id == id.topic_id);
+                match &mut at.takeover {
+                    Some(takeover) if !is_own && (has_name || shares_columns) => {
+                        takeover.foreign_offset = takeover.foreign_offset.max(highest);
+                    }
+                    _ if has_name => at.table_offset = at.table_offset.max(highest),
+                    _ => {}
+                }
+                at.table_offset = Takeover::own(at.takeover, at.table_offset);
             }
         }
         Ok(Results::new(stored, partitions, rejected))

@@ -11,7 +11,8 @@ use kafka_import_engine::{
 use super::following::StagedRows;
 use super::request::RunKind;
 use super::results::Results;
-use super::{Inspected, out_of_order};
+use super::step::NOTHING_TO_ASK;
+use super::{Inspected, enclosed, out_of_order};
 
 pub(super) enum RowsPhase {
     /// The first of the two statements that insert is next.
@@ -26,6 +27,8 @@ pub(super) enum RowsPhase {
     Judging(Scan<StagedRows>),
     /// With the share of the second statement that inserts, until that has begun.
     Inserting(Scan<Results>, Option<Share>),
+    /// The user's own statement is taking the rows.
+    Enclosed(Scan<Results>),
 }
 
 /// Where the rows come from.
@@ -60,18 +63,39 @@ impl RowsPhase {
                 Ok((Self::Judging(scan), batches))
             }
             Self::Ready(supply) => {
+                let is_enclosed = run.request.enclosed.is_some();
                 let scan = Scan::start(threads, || match supply {
                     Supply::Brokers => run.import(),
                     Supply::Staged(staged, _) => run.import_staged(*staged),
                     Supply::Rejected(records) => run.retry(records),
                 });
+                if is_enclosed {
+                    let batches = scan.batches();
+                    return Ok((Self::Enclosed(scan), batches));
+                }
                 let (first_row, rest) = scan.first_row_and_rest();
                 Ok((Self::Inserting(scan, Some(rest)), first_row))
             }
             Self::Inserting(scan, Some(rest)) => Ok((Self::Inserting(scan, None), rest)),
+            Self::Enclosed(_) => Err(enclosed::read_twice()),
             Self::Staging(_) | Self::AwaitsVerdicts(_) | Self::Judging(_) | Self::Inserting(_, None) => {
                 Err(out_of_order())
             }
+        }
+    }
+
+    /// After the user's statement. DuckDB leaves out a scan that cannot change the result, as in a join with an empty
+    /// table. All of its records are filtered out then, and the query reads them.
+    pub(super) fn unread(self, run: &Inspected) -> Result<(Self, String)> {
+        match self {
+            Self::Enclosed(scan) if scan.was_left() => Err(enclosed::stopped_early()),
+            Self::Enclosed(scan) if scan.has_begun() => Ok((Self::Enclosed(scan), NOTHING_TO_ASK.to_owned())),
+            Self::Enclosed(scan) => {
+                let batches = scan.batches();
+                Ok((Self::Inserting(scan, Some(batches)), run.draining_query()))
+            }
+            ready @ Self::Ready(_) => Ok((ready, run.draining_query())),
+            _ => Err(out_of_order()),
         }
     }
 }
@@ -101,13 +125,17 @@ impl Inspected {
         Decoding::new(settings, self.request.column_list.as_deref())
     }
 
+    /// A table without rows has no values that could shift.
+    pub(super) fn keeps_field_map(&self, settings: &Settings) -> bool {
+        self.probe.has_rows || settings.resume_from == ResumeFrom::Checkpoint || self.is_behind_statement()
+    }
+
     /// Matches the columns with the fields of `records`, which are sampled if need be.
     pub(super) fn fit(&self, decoding: &Decoding, settings: &Settings, records: &Records) -> Result<Matched> {
         if let Some(matched) = &self.inferred {
             return Ok(matched.clone());
         }
-        // A table without rows has no values that could shift.
-        let is_fixed = self.probe.has_rows || settings.resume_from == ResumeFrom::Checkpoint;
+        let is_fixed = self.keeps_field_map(settings);
         let is_made_for = |map: &FieldMap| {
             self.columns.iter().any(|column| map.is_inferred(column)) && self.doubt != Some(Doubt::New)
         };
@@ -116,14 +144,16 @@ impl Inspected {
     }
 
     fn fitted_pass(&self) -> Result<(Pass, Decoding, Matched)> {
-        let settings = self.settings()?;
-        let (decoding, session) = (self.decoding(&settings)?, Session::open(settings)?);
-        let pass = self.plan(&session)?;
-        let matched = self.fit(&decoding, session.settings(), &pass.records())?;
-        if !self.waits {
-            session.settings().unused_with(&self.columns)?;
-        }
-        Ok((pass, decoding, matched))
+        let fitted = || {
+            let (decoding, session) = (self.decoding(&self.settings()?)?, self.session()?);
+            let pass = self.plan(&session)?;
+            let matched = self.fit(&decoding, session.settings(), &pass.records())?;
+            if !self.waits {
+                session.settings().unused_with(&self.columns)?;
+            }
+            Ok((pass, decoding, matched))
+        };
+        fitted().map_err(|error| self.about_own_topic(error))
     }
 
     fn import(self) -> Result<Pending<Results>> {

@@ -1,6 +1,7 @@
 //! The SQL of a run: a prologue, the statement that takes the rows, and an epilogue.
 
 use kafka_import_base::{fill, quote};
+use kafka_import_request::{Definition, TableName};
 
 use super::Output;
 use super::step::{Step, sql_of};
@@ -61,10 +62,25 @@ pub(super) fn placeholder() -> String {
     Step::Placeholder.sql() + PLACEHOLDER
 }
 
-/// What follows an insert, up to the history of runs.
-pub(super) fn after_insert(takes_fingerprint: bool) -> String {
-    let steps: &[_] = if takes_fingerprint { &[Step::Scanned, Step::Fingerprint] } else { &[Step::Scanned] };
-    sql_of(steps) + &storing()
+/// The query for the catalog, with the columns of `tables` and of those that `definitions` are like.
+pub(super) fn catalog_query<'a>(
+    tables: impl IntoIterator<Item = &'a TableName>,
+    definitions: &'a [Definition],
+) -> String {
+    let like = definitions.iter().filter_map(|item| if let Definition::Like(name) = item { Some(name) } else { None });
+    let is_it = |name: &TableName| {
+        let (column, back) = if name.is_schema() { ("schema_name", 2) } else { ("table_name", 1) };
+        format!("lower({column}) = lower({})", quote::literal(&name.parts[name.parts.len() - back]))
+    };
+    let wanted: Vec<_> = tables.into_iter().chain(like).map(is_it).chain(["false".to_owned()]).collect();
+    fill(include_str!("../sql/catalog.sql").trim_end(), &[("is_wanted", &wanted.join(" OR "))])
+}
+
+/// What follows an insert, up to the history of runs. With `expires`, `RETENTION` has deleted rows since.
+pub(super) fn after_insert(expires: bool, takes_fingerprint: bool) -> String {
+    let second_look: &[_] = if expires { &[Step::Offsets, Step::Evidence] } else { &[] };
+    let fingerprint: &[_] = if takes_fingerprint { &[Step::Fingerprint] } else { &[] };
+    sql_of(&[&[Step::Scanned], second_look, fingerprint].concat()) + &storing()
 }
 
 pub(super) fn storing() -> String {

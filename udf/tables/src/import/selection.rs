@@ -33,12 +33,17 @@ impl Inspected {
         format!(
             "SELECT {} FROM kafka_import(RUN = {}) WHERE NOT _kafka_waiting",
             items.join(", "),
-            quote::literal(&self.id)
+            quote::literal(self.handle())
         )
     }
 
+    /// A query that takes the scan's rows, and keeps none.
+    pub(super) fn draining_query(&self) -> String {
+        format!("SELECT count(*)::VARCHAR FROM kafka_import(RUN = {})", quote::literal(self.handle()))
+    }
+
     fn default_of(&self, column: &Column) -> Option<&str> {
-        let mut defaults = self.into.defaults().filter(|_| !self.has_changes);
+        let mut defaults = self.defaults().filter(|_| !self.has_changes);
         defaults.find(|(name, _)| *name == column.name).map(|(_, default)| default)
     }
 }

@@ -17,11 +17,15 @@ pub(super) enum Step {
     Books,
     Offsets,
     Evidence,
-    Reset,
+    /// Belongs to no run: it gives a query the columns of a table.
+    Like,
+    Cutoff,
     RejectedRecord,
     Unmoved,
     Placeholder,
     RowsQuery,
+    Unread,
+    Drained,
     Scanned,
     Verdicts,
     Fingerprint,
@@ -43,17 +47,20 @@ enum Input {
 }
 
 /// Each step with its name, the variable that takes its result, and its input.
-const STEPS: [(Step, &str, &str, Input); 20] = [
+const STEPS: [(Step, &str, &str, Input); 23] = [
     (Step::Begin, "begin", "kafka_run", Input::Value("${request}")),
-    (Step::Catalog, "catalog", "kafka_query", Input::Value(include_str!("../sql/catalog.sql"))),
+    (Step::Catalog, "catalog", "kafka_query", Input::Value("${catalog}")),
+    (Step::Like, "like", "kafka_query", Input::Value("json_array(${request}, ${catalog})::VARCHAR")),
     (Step::Books, "bookkeeping", "kafka_query", Input::Value(ANSWER)),
     (Step::Offsets, "offsets", "kafka_query", Input::Value(ANSWER)),
     (Step::Evidence, "evidence", "kafka_query", Input::Value(ANSWER)),
-    (Step::Reset, "reset", "kafka_query", Input::Value(NOTHING)),
+    (Step::Cutoff, "cutoff", "kafka_cutoff", Input::Value(NOTHING)),
     (Step::RejectedRecord, "rejected record", "kafka_query", Input::Records("(${rejected_records})")),
     (Step::Unmoved, "unmoved", "kafka_query", Input::Value(include_str!("../sql/unmoved.sql"))),
     (Step::Placeholder, "placeholder", "kafka_query", Input::Value(NOTHING)),
     (Step::RowsQuery, "rows", "kafka_query", Input::Value(NOTHING)),
+    (Step::Unread, "unread", "kafka_query", Input::Value(NOTHING)),
+    (Step::Drained, "drained", "kafka_query", Input::Value(ANSWER)),
     (Step::Verdicts, "verdicts", "kafka_query", Input::Value(ANSWER)),
     (Step::Scanned, "scanned", "kafka_query", Input::Value(NOTHING)),
     (Step::Fingerprint, "fingerprint", "kafka_query", Input::Value(ANSWER)),
@@ -70,6 +77,11 @@ impl Step {
     pub(super) fn named(name: &str) -> Result<Self> {
         let found = STEPS.iter().find(|(_, known, ..)| *known == name);
         found.map(|(step, ..)| *step).ok_or_else(|| Error::new("kafka_step is for generated SQL, and has no such step"))
+    }
+
+    /// Whether it takes the answer to the query that the step before returned.
+    pub(super) fn takes_answer(self) -> bool {
+        STEPS.iter().any(|(step, .., input)| *step == self && matches!(input, Input::Value(ANSWER)))
     }
 
     /// Its statement, as a template.

@@ -7,7 +7,8 @@ CREATE TABLE IF NOT EXISTS ${kafka}.tables (
 );
 CREATE TABLE IF NOT EXISTS ${kafka}.checkpoints (
     table_schema VARCHAR, table_name VARCHAR, cluster_id VARCHAR, topic VARCHAR, topic_id VARCHAR, partition INTEGER,
-    next_offset BIGINT, leader_epoch INTEGER, table_offset BIGINT, doubt VARCHAR
+    next_offset BIGINT, leader_epoch INTEGER, table_offset BIGINT, doubt VARCHAR,
+    first_offset BIGINT, foreign_offset BIGINT, last_records VARCHAR
 );
 CREATE TABLE IF NOT EXISTS ${kafka}.rejected (
     table_schema VARCHAR, table_name VARCHAR, kafka_topic VARCHAR, kafka_partition INTEGER, kafka_offset BIGINT,
@@ -32,4 +33,7 @@ ALTER TABLE ${kafka}.tables ADD COLUMN IF NOT EXISTS mark VARCHAR;
 ALTER TABLE ${kafka}.tables ADD COLUMN IF NOT EXISTS row_count BIGINT;
 ALTER TABLE ${kafka}.tables ADD COLUMN IF NOT EXISTS identity VARCHAR;
 ALTER TABLE ${kafka}.checkpoints ADD COLUMN IF NOT EXISTS doubt VARCHAR;
+ALTER TABLE ${kafka}.checkpoints ADD COLUMN IF NOT EXISTS first_offset BIGINT;
+ALTER TABLE ${kafka}.checkpoints ADD COLUMN IF NOT EXISTS foreign_offset BIGINT;
+ALTER TABLE ${kafka}.checkpoints ADD COLUMN IF NOT EXISTS last_records VARCHAR;
 

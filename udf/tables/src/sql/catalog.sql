@@ -16,7 +16,8 @@
         SELECT list(json_array(table_oid, column_index, column_default, json_array(column_name, data_type, is_nullable, comment)))
         FROM duckdb_columns()
         WHERE NOT is_generated AND (
-            lower(table_name) IN (${names}) OR contains(comment, '[kafka-import ') OR schema_name = '_kafka' AND column_name = 'mark'
+            ${is_wanted} OR contains(comment, '[kafka-import ')
+            OR schema_name = '_kafka' AND column_name IN ('mark', 'last_records')
         )
     )
 )::VARCHAR)

@@ -7,6 +7,6 @@ SELECT this.* REPLACE (coalesce(this.complete_until, (
 FROM kafka_run_rows(getvariable('kafka_run'), 'run') AS this;
 DELETE FROM ${kafka}.runs WHERE run IN (
     SELECT run FROM ${kafka}.runs JOIN kafka_run_rows(getvariable('kafka_run'), 'lock') USING (table_schema, table_name)
-    ORDER BY started_at DESC OFFSET 1000
+    QUALIFY row_number() OVER (PARTITION BY table_schema, table_name ORDER BY started_at DESC) > 1000
 );
 

@@ -68,10 +68,16 @@ pub(crate) struct Books {
 
 impl Books {
     /// `kafka` is the schema's name in SQL. Its tables lack some columns until the first import of version 2.
-    pub(crate) fn query(kafka: &str, table: &Table, has_mark_column: bool) -> String {
-        let mut is_near = format!("lower(table_name) = lower({})", quote::literal(&table.name));
+    ///
+    /// With `members`, the table stands for a schema, and the entries of those tables are wanted too.
+    pub(crate) fn query(kafka: &str, table: &Table, members: Option<&[Table]>, has_mark_column: bool) -> String {
+        let mut is_near = match members {
+            Some(_) => format!("lower(table_schema) = lower({})", quote::literal(table.bookkeeping_schema())),
+            None => format!("lower(table_name) = lower({})", quote::literal(&table.name)),
+        };
         if has_mark_column {
-            is_near.extend(table.marks().map(|mark| format!(" OR mark = {}", quote::literal(mark))));
+            let marks = [table].into_iter().chain(members.unwrap_or_default()).flat_map(Table::marks);
+            is_near += &format!(" OR list_contains({}, mark)", quote::list(marks));
         }
         let added_columns = if has_mark_column { "mark, row_count" } else { "mark := NULL" };
         fill(
@@ -97,11 +103,12 @@ impl Books {
     }
 
     /// Empty where nothing is filed under `key`.
-    pub(crate) fn into_stored(self, key: &Key) -> Result<Stored> {
-        let row = self.rows.into_iter().flatten().find(|row| Key::deserialize(row).is_ok_and(|filed| filed == *key));
+    pub(crate) fn stored(&self, key: &Key) -> Result<Stored> {
+        let is_it = |row: &&Value| row["table_schema"] == key.table_schema && row["table_name"] == key.table_name;
+        let row = self.rows.iter().flatten().find(is_it).cloned();
         let row = row.map(v2::Table::read).transpose().map_err(damaged(key))?.unwrap_or_default();
-        let checkpoints = self.checkpoints.into_iter().flatten().filter(|filed| filed.key == *key);
-        Ok(Stored::new(row, checkpoints.map(|filed| Checkpoint::from(filed.checkpoint)).collect()))
+        let checkpoints = self.checkpoints.iter().flatten().filter(|filed| filed.key == *key);
+        Ok(Stored::new(row, checkpoints.map(|filed| Checkpoint::from(filed.checkpoint.clone())).collect()))
     }
 }
 

@@ -127,10 +127,20 @@ impl Catalog {
         self.bookkeeping(database, name).is_some()
     }
 
-    /// Whether `_kafka.tables` has the columns that version 1 lacks. The query for the catalog lists `mark` alone.
+    /// Whether `_kafka.tables` has the columns that version 1 lacks.
     pub(crate) fn has_mark_column(&self, database: &str) -> bool {
-        self.bookkeeping(database, "tables")
-            .is_some_and(|table| table.columns.iter().any(|listed| listed.column.name == "mark"))
+        self.has_book_column(database, "tables", "mark")
+    }
+
+    /// Whether schema `_kafka` has all that `books.sql` adds.
+    pub(crate) fn has_current_books(&self, database: &str) -> bool {
+        self.has_book_column(database, "checkpoints", "last_records")
+    }
+
+    /// The query for the catalog lists only the columns that are asked for here.
+    fn has_book_column(&self, database: &str, table: &str, column: &str) -> bool {
+        self.bookkeeping(database, table)
+            .is_some_and(|table| table.columns.iter().any(|listed| listed.column.name == column))
     }
 
     pub(crate) fn has_marked_bookkeeping(&self, database: &str) -> bool {
@@ -143,6 +153,13 @@ impl Catalog {
             .iter()
             .filter(move |entry| entry.temporary || same(&entry.database, database))
             .map(ListedTable::table)
+    }
+
+    /// The tables of the schema that `schema` stands for.
+    pub(crate) fn members_of(&self, schema: &Table) -> Vec<Table> {
+        let is_in =
+            |entry: &&ListedTable| same(&entry.database, &schema.database) && same(&entry.schema, &schema.schema);
+        self.tables.iter().filter(is_in).map(ListedTable::table).collect()
     }
 
     /// For each mark, the tables that carry it.
@@ -193,7 +210,8 @@ impl Catalog {
         Some(Table { takes_placeholder: takes_nulls && !has_triggers && table.has_row_ids(), ..table })
     }
 
-    pub(crate) fn missing(&self, name: &TableName) -> Error {
+    /// With `can_be_made`, the hint offers `CREATE_TABLE`.
+    pub(crate) fn missing(&self, name: &TableName, can_be_made: bool) -> Error {
         let namesake = self
             .tables
             .iter()
@@ -203,7 +221,10 @@ impl Catalog {
                 let parts = vec![entry.database.clone(), entry.schema.clone(), entry.name.clone()];
                 format!("Did you mean {}?", TableName { parts })
             }
-            None => "Create it first, or add CREATE_TABLE = 'true' to the import. A view will not do.".to_owned(),
+            None if can_be_made => {
+                "Create it first, or add CREATE_TABLE = 'true' to the import. A view will not do.".to_owned()
+            }
+            None => "Create it first. A view will not do.".to_owned(),
         };
         Error::new(format!("there is no table {name}")).hint(hint)
     }

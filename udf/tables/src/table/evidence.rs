@@ -90,8 +90,7 @@ impl Evidence {
         }
         // An offset at or past the checkpoint is a leftover, which any older copy has too.
         let agrees = |at: &Checkpoint| {
-            offsets.highest(&at.topic, at.partition) == at.table_offset
-                && (at.table_offset.is_none() || at.table_offset < at.next_offset)
+            at.highest_in(offsets) == at.table_offset && (at.table_offset.is_none() || at.table_offset < at.next_offset)
         };
         stored.checkpoints.iter().any(|at| at.table_offset.is_some()) && stored.checkpoints.iter().all(agrees)
     }

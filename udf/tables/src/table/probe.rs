@@ -39,7 +39,7 @@ impl Probe {
         Self { tables, has_offsets, by_topic, ..Self::default() }
     }
 
-    /// The offsets in a replica's rows say nothing of where to resume: the newest may have been deleted.
+    /// The offsets in a replica's rows, or a statement's, say nothing of where to resume: the newest may be missing.
     pub(crate) fn without_offsets(self) -> Self {
         Self { has_offsets: false, ..self }
     }
@@ -59,8 +59,8 @@ impl Probe {
             return self.query(&["true".to_owned()]);
         };
         let mut sorted: Vec<&Checkpoint> = checkpoints.iter().collect();
-        sorted.sort_by_key(|at| at.table_offset);
-        let (without_rows, with_rows) = sorted.split_at(sorted.partition_point(|at| at.table_offset.is_none()));
+        sorted.sort_by_key(|at| expected(at));
+        let (without_rows, with_rows) = sorted.split_at(sorted.partition_point(|at| expected(at).is_none()));
         let groups = with_rows.chunks(with_rows.len().div_ceil(MOST_LOOKS).max(1));
         let groups = groups.chain(Some(without_rows).filter(|group| !group.is_empty()));
         let mut looks: Vec<String> = groups.map(|group| self.look(group)).collect();
@@ -78,7 +78,7 @@ impl Probe {
                 .highest
                 .get(if self.by_topic { at.topic.as_str() } else { "" })
                 .and_then(|offsets| offsets.get(&at.partition));
-            at.table_offset.is_some() && found.is_none()
+            expected(at).is_some() && found.is_none()
         };
         (self.has_rows && self.has_offsets && checkpoints.iter().any(is_missing))
             .then(|| self.query(&["true".to_owned()]))
@@ -129,7 +129,7 @@ impl Probe {
     fn look(&self, group: &[&Checkpoint]) -> String {
         let partitions: BTreeSet<_> = group.iter().map(|at| at.partition.to_string()).collect();
         let mut look = format!("kafka_partition IN ({})", Vec::from_iter(partitions).join(", "));
-        if let Some(lowest) = group[0].table_offset {
+        if let Some(lowest) = expected(group[0]) {
             look += &format!(" AND kafka_offset >= {lowest}");
         }
         if self.by_topic {
@@ -156,6 +156,11 @@ impl Probe {
         let has_rows = format!("json_array({})", has_rows.collect::<Vec<_>>().join(", "));
         fill(include_str!("../sql/probe.sql"), &[("has_rows", &has_rows), ("looks", &selects.join("\nUNION ALL\n"))])
     }
+}
+
+/// The highest offset that the last import left, whichever log it is from.
+fn expected(at: &Checkpoint) -> Option<i64> {
+    at.table_offset.or(at.foreign_offset())
 }
 
 fn topics(checkpoints: &[&Checkpoint]) -> String {

@@ -14,6 +14,13 @@ pub struct Statement {
     pub destination: Destination,
     pub cluster_id: Option<String>,
     pub recent: v2::RecentRecords,
+    /// The statement that it stood in, with the import but without its properties.
+    pub enclosing: Option<String>,
+    /// Whether any import into the table has stood in a statement.
+    pub was_enclosed: bool,
+    /// Whether the table is one topic's in an import into a schema.
+    pub is_of_schema: bool,
+    pub expiry: Option<v2::Expiry>,
 }
 
 /// Where an import put its rows.
@@ -82,6 +89,8 @@ impl Stored {
     }
 }
 
-convert_fields!(v2::Statement, Statement, { properties, column_list, destination, cluster_id, recent });
+convert_fields!(v2::Statement, Statement, {
+    properties, column_list, destination, cluster_id, recent, enclosing, was_enclosed, is_of_schema, expiry
+});
 convert_fields!(v2::Identity, Identity, { newest_rows, known_orphans, member_marks });
 convert_variants!(v2::Destination, Destination, { Table, Staging: (name), Unknown });

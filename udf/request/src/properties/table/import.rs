@@ -13,6 +13,11 @@ pub(super) const GROUPS: &[Group] = &[
                 "The topic to read, or several separated by commas. This or `TOPIC_PATTERN` is required.",
             ),
             text("TOPIC_PATTERN", "A regular expression that matches the whole names of the topics to read."),
+            text(
+                "SOURCE_TOPIC_PREFIX",
+                "What stands before the table's name in a topic's name: for `IMPORT INTO SCHEMA` without `CDC_FORMAT`, \
+                 and for Dbvisit, IBM or upsert topics.",
+            ),
             text("PARTITIONS", "The partitions to read, as in `0,2,5-7`. By default all."),
             text(
                 "TABLE_NAME",
@@ -37,7 +42,8 @@ pub(super) const GROUPS: &[Group] = &[
             text(
                 "START_AT",
                 "Where a first import, or the one after `kafka_reset`, starts: `earliest`, `latest`, offsets such as \
-                 `0:42,1:17`, a timestamp, or an interval back from now such as `2 hours`.",
+                 `0:42,1:17`, a timestamp, or an interval back from now such as `2 hours`. In a mirror of the old \
+                 source, `checkpoint` is the place after the last imported record.",
             )
             .or("earliest"),
             count("LAST_RECORDS", 0, "Starts a first import this many records before the end of each partition."),
@@ -108,6 +114,14 @@ pub(super) const GROUPS: &[Group] = &[
         ],
     },
     Group {
+        title: "Retention",
+        effect: Effect::Works,
+        properties: &[
+            text("RETENTION", "How long rows are kept, as in `7 days`. Each import deletes the older ones."),
+            text("RETENTION_COLUMN", "The table's date or timestamp column that says how old a row is."),
+        ],
+    },
+    Group {
         title: "Bad records",
         effect: Effect::Works,
         properties: &[
@@ -171,7 +185,6 @@ pub(super) const CHANGE_STREAMS: Group = Group {
         ),
         text("UNAVAILABLE_VALUE", "Debezium's placeholder for a value that it did not send; `hex:` gives its bytes.")
             .or("__debezium_unavailable_value"),
-        text("SOURCE_TOPIC_PREFIX", "What stands before the table's name in a Dbvisit, IBM or upsert topic's name."),
         text("METADATA_FIELDS", "Other names for GoldenGate's or IBM's own fields, as in `op_type = optype`."),
         text("OPERATION_CODES", "Other codes for GoldenGate's or IBM's operations, as in `I = INS, D = DEL`."),
         text("BEFORE_PREFIX", "What marks the before image in IBM's single-row audit records.").or("B_"),

@@ -33,8 +33,8 @@ use row_set::RowSets;
 pub(super) use settle::SettledChanges;
 pub(super) use stream::check_properties;
 
+use super::phase::Phase;
 use super::request::RunKind;
-use super::run::Phase;
 use super::step::Step;
 use super::{Inspected, out_of_order, retry};
 

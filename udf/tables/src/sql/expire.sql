@@ -1,0 +1,1 @@
+DELETE FROM ${table} WHERE ${column} < cast_to_type(${cutoff}, ${column});
