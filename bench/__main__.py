@@ -12,7 +12,7 @@ from pathlib import Path
 
 from bench import MISSED_TARGET, generate, peers, to_parquet
 from bench.chart import chart
-from bench.contenders import Course, imports_and_loads, made_table, scans
+from bench.contenders import Course, filtered_insert, imports_and_loads, made_table, scans
 from bench.race import Contender, race
 from bench.report import report
 from bench.targets import compare
@@ -26,7 +26,7 @@ FOLDER = CACHE / "bench"
 
 # What else runs on a workload's topic, besides its import.
 _EXTRAS: dict[str, list[Callable[[Course], list[Contender]]]] = {
-    "avro": [made_table, scans, peers.contenders, to_parquet.contenders],
+    "avro": [made_table, filtered_insert, scans, peers.contenders, to_parquet.contenders],
     "json": [made_table, to_parquet.contenders],
 }
 

@@ -76,6 +76,14 @@ def made_table(course: Course) -> list[Contender]:
     return [course.contender("create-table", partial(_fill, course, statement, "made"))]
 
 
+def filtered_insert(course: Course) -> list[Contender]:
+    """The filter reads two columns and lets every row pass, so that as many are written as by the plain import."""
+    name = course.workload.dataset.name
+    records = import_into(f"(LIKE {name})", course.properties)
+    statement = f"INSERT INTO {name} FROM ({records}) WHERE quantity > 0 AND currency <> 'XTS'"
+    return [course.contender("filtered-insert", partial(_fill, course, statement))]
+
+
 def scans(course: Course) -> list[Contender]:
     """Every column is decoded, and nothing is stored."""
     counted = f"SELECT count(*) AS records, count(COLUMNS(*)) FROM kafka_import({arguments(course.properties)})"

@@ -34,6 +34,7 @@ TARGETS = (
     Target("json", "json/file", 0.9, max_extra_mib=256),
     Target("avro/create-table", "avro", 1.15),
     Target("json/create-table", "json", 1.15),
+    Target("avro/filtered-insert", "avro", 1.1),
     Target("avro", "avro/clickhouse", 0.85),
     Target("avro", "avro/python"),
     Target("avro/export", "avro/spark", 1 / 7),

@@ -26,6 +26,10 @@ class Importer:
     def statement(self, target: Target, stall_timeout_ms: int = 3000) -> str:
         own = {"TOPIC_NAME": target.topic, "STALL_TIMEOUT_MS": stall_timeout_ms}
         own.update({"CREATE_TABLE": "true"} if target.is_created else {})
+        own.update({"RETENTION": "7 days", "RETENTION_COLUMN": "ts"} if target.expires else {})
+        if target.statement:
+            columns = "(n BIGINT, padding VARCHAR, ts TIMESTAMP)"
+            return target.statement.format(import_into(columns, {**self._source, **own}))
         return import_into(target.table, {**self._source, **own})
 
     @contextmanager

@@ -18,7 +18,7 @@ from tests.harness.avro import record_schema
 from tests.harness.registry import Registry
 from tests.harness.waiting import DEADLINE_SECONDS, wait_until
 
-_SCHEMA = record_schema({"n": "long", "padding": "string"})
+_SCHEMA = record_schema({"n": "long", "padding": "string", "ts": {"type": "long", "logicalType": "timestamp-millis"}})
 _PAUSE_SECONDS = 0.3
 # More than a row group of DuckDB's.
 _BACKLOG = 130_000
@@ -32,6 +32,11 @@ class Entry:
     partition: int
     offset: int
     n: int
+
+
+def arrives_expired(n: int) -> bool:
+    """Whether the record's `ts` is in 1970, and not in 2096."""
+    return n % 5 > 2
 
 
 class Producers:
@@ -134,7 +139,9 @@ class Producers:
                 raise KafkaException(error)
 
         value = io.BytesIO()
-        fastavro.schemaless_writer(value, self._schema, {"n": n, "padding": "x" * (n % 200)})
+        fastavro.schemaless_writer(
+            value, self._schema, {"n": n, "ts": 0 if arrives_expired(n) else 4 * 10**12, "padding": "x" * (n % 200)}
+        )
         try:
             producer.produce(
                 topic, self._prefix + value.getvalue(), own_key, part, on_delivery=note, headers={topic: str(n)}

@@ -15,12 +15,15 @@ from tests.chaos.importer import Importer
 from tests.chaos.java_consumer import read_committed
 from tests.chaos.producers import Producers
 from tests.harness.registry import Registry
-from tests.harness.sql import OFFSET_COLUMNS
 from tests.harness.waiting import wait_until
 
 _REPLICAS = [(1, 2, 3), (2, 3, 1), (3, 1, 2)]
 _COMPACTION = {"cleanup.policy": "compact", "segment.ms": "3000", "min.cleanable.dirty.ratio": "0.01"}
 _CALIBRATE_EVERY = 15
+_FILTER = "INSERT INTO filtered FROM ({}) WHERE n % 3 <> 0"
+_ROLL_UP = """MERGE INTO rolled_up
+    USING (SELECT n // 100 AS bucket, list(n) AS numbers FROM ({}) GROUP BY ALL) AS new USING (bucket)
+    WHEN MATCHED THEN UPDATE SET numbers = rolled_up.numbers || new.numbers WHEN NOT MATCHED THEN INSERT"""
 
 
 @dataclass
@@ -47,13 +50,15 @@ def run_trial(
         Target("with_offsets", kept),
         Target("checkpoint_only", kept, has_offsets=False),
         Target("compacted", compacted, is_compacted=True),
+        Target("filtered", kept, has_offsets=False, statement=_FILTER, is_filtered=True),
+        Target("rolled_up", kept, has_offsets=False, statement=_ROLL_UP, is_roll_up=True),
+        Target("retained", kept, expires=True),
         Target("created", kept, is_created=True),
     ]
     database = folder / f"seed-{seed}.duckdb"
     with duckdb.connect(database) as connection:
         for target in (target for target in targets if not target.is_created):
-            offsets = OFFSET_COLUMNS if target.has_offsets else ""
-            connection.execute(f"CREATE TABLE {target.table} (n BIGINT, padding VARCHAR, {offsets})")
+            connection.execute(target.creation)
 
     with Registry() as registry, Producers(cluster, registry, partitions, seed) as producers:
         importer = Importer(database, cluster.proxied_servers, registry.url, fetch_client(seed))

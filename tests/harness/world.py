@@ -68,6 +68,10 @@ class World:
         self._topic = Topic(self._broker(), self.prefix + name)
         return self._topic if self._topic.exists() else self.new_topic(partitions, name=self._topic.name)
 
+    def use_topic(self, topic: Topic) -> None:
+        """For one that something else has made."""
+        self._topic = topic
+
     def use_broker(self, broker: Broker) -> None:
         """For the topics made from now on."""
         self._broker = lambda: broker

@@ -30,7 +30,7 @@ def run(world, script, *options):
 
 def test_the_roll_up_counts_each_click_once_through_a_failure_and_a_backfill(world, click):
     roll_up, failing = EXAMPLES / "roll-up.sql", world.folder / "failing.sql"
-    failing.write_text(roll_up.read_text().replace("COMMIT;", "SELECT error('power cut'); COMMIT;"))
+    failing.write_text(f"BEGIN; {roll_up.read_text()} SELECT error('power cut'); COMMIT;")
     click("/a", "/b", "/a")
     assert run(world, roll_up).returncode == 0
     click("/a", "/c", "/a")

@@ -109,3 +109,57 @@ def test_a_record_may_have_several_rows_or_none(world, item):
 
     world.program.run("DELETE FROM t WHERE n = 2; INSERT INTO t FROM t WHERE n = 5")
     assert columns(verify(world)[1], "first_missing", "first_repeated") == [("0", "3")]
+
+
+@pytest.mark.parametrize("age", ["ts TIMESTAMP", "ts DATE", "ts TIMESTAMPTZ"])
+def test_rows_that_retention_deleted_are_not_missing_and_others_are(world, events, age):
+    seconds = [4 * 10**9 if n in (1, 2, 4) else 10**9 for n in range(7)]
+    values = [b'{"n":%d,"ts":%d,"seen":0}' % (n, second - second % 86400) for n, second in enumerate(seconds)]
+    produce(events.topic, [*map(Record, values), Record(b'{"n":7}'), Record(b"junk")])
+    retention = {"RETENTION": "7 days", "RETENTION_COLUMN": "ts", "EPOCH_UNITS": "seen = days, ts = s"}
+    world.program.run(events.script("t", f"n BIGINT, {age}, seen DATE, {OFFSET_COLUMNS}", **retention, REJECT_LIMIT=1))
+
+    done, rows = verify(world)
+    assert (done.returncode, columns(rows, "records", "rejected")[0]) == (0, (5, 1)), done.stderr
+
+    world.program.run("DELETE FROM t WHERE n = 1")
+    assert columns(verify(world)[1], "first_missing")[0] == ("1",)
+
+
+def test_a_table_that_retention_left_empty_is_right(world, events):
+    events.write(4)
+    table = f"n BIGINT, loaded TIMESTAMP DEFAULT '2000-01-01', {OFFSET_COLUMNS}"
+    world.program.run(events.script("t", table, RETENTION="1 day", RETENTION_COLUMN="loaded"))
+
+    done, rows = verify(world)
+    assert (done.returncode, columns(rows, "missing")) == (0, [(0,), (0,)]), done.stderr
+
+
+def test_a_statements_table_is_searched_for_repeats_only(world, events):
+    events.write(6)
+    records = world.import_into(f"(n BIGINT, {OFFSET_COLUMNS})", RECORD_VALUE_FORMAT="json")
+    world.program.run(f"CREATE TABLE t (n BIGINT, {OFFSET_COLUMNS}, copy BIGINT)")
+    world.program.run(f"INSERT INTO t FROM ({records}), range(2) WHERE n > 1")
+
+    done, rows = verify(world)
+    assert (done.returncode, columns(rows, "missing", "repeated")) == (0, [(None, 0), (None, 0)]), done.stderr
+    assert "its statement decides" in done.stderr
+
+    world.program.run("INSERT INTO t FROM t WHERE n = 5")
+    assert columns(verify(world)[1], "first_repeated") == [(None,), ("2",)]
+
+
+def test_the_offsets_of_an_earlier_cluster_raise_no_alarm(world, events):
+    events.write(10, timestamp=1000)
+    world.program.run(events.script())
+    events.topic, events.written = world.move_to_spare_cluster(), 6
+    events.topic.grow(2)
+    events.write(20, timestamp=1000)
+    world.program.run(events.script(REPLACE_SOURCE=events.topic.broker.cluster_id, START_AT="checkpoint"))
+
+    done, rows = verify(world)
+    assert (done.returncode, columns(rows, "first_offset", "records")) == (0, [(2, 8), (2, 8)]), done.stderr
+    assert "an earlier log" in done.stderr
+
+    world.program.run("DELETE FROM t WHERE n < 10 OR n = 12; INSERT INTO t FROM t WHERE n = 25")
+    assert columns(verify(world)[1], "first_missing", "first_repeated") == [("3", None), (None, "9")]

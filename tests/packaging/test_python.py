@@ -2,9 +2,11 @@
 
 import gc
 import importlib
+import os
 import sys
 from datetime import UTC, datetime
 from decimal import Decimal
+from pathlib import Path
 
 import duckdb
 import pytest
@@ -34,6 +36,66 @@ def test_a_connection_imports_and_shares_its_file_with_another(package, world):
 
     with package.connect(world.database, read_only=True, config={"threads": 3}) as reader:
         assert reader.sql("SELECT price, current_setting('threads') FROM t").fetchall() == [(Decimal("1.20"), 3)]
+
+
+def test_load_takes_two_statements_where_the_table_must_follow(package, world):
+    source = {**world.source(), "RECORD_VALUE_FORMAT": "json", "CREATE_TABLE": True}
+    with package.connect() as connection:
+        for value, begins in [(b'{"n":1}', False), (b'{"n":2,"b":"x"}', False), (b'{"n":2.5}', True)]:
+            produce(world.topic, [Record(value)])
+            connection.execute("BEGIN" if begins else "SELECT 1")
+            [line] = package.load(connection, '"it\'s"', **source)
+            assert (line["topic"], line["rows_imported"]) == (world.topic.name, 1)
+        connection.commit()
+
+        assert connection.sql('SELECT sum(n), max(b) FROM "it\'s"').fetchall() == [(5.5, "x")]
+        assert package.load(connection, "each.*", **source)[0]["rows_imported"] == 3
+        with pytest.raises(duckdb.Error, match="cannot be 'x' ; --'"):
+            package.load(connection, "t", **source, START_AT="x' ; --")
+        with pytest.raises(duckdb.Error, match="not a table name"):
+            package.load(connection, "t; DROP TABLE t", **source)
+        with pytest.raises(duckdb.Error, match="cannot be set in a statement") as refused:
+            package.load(connection, "t", **source, SASL_PASSWORD="hunter2")
+        assert "hunter2" not in str(refused.value)
+
+
+def test_run_takes_a_script_as_the_program_does(package, world):
+    produce(world.topic, [Record(b'{"n":1}'), Record(b'{"n":2}')])
+    source = (
+        "FROM SCRIPT KAFKA_CONSUMER WITH CONNECTION_NAME = 'c' TOPIC_NAME = '${topic}' RECORD_VALUE_FORMAT = 'json'"
+    )
+    script = f"""
+        CREATE OR REPLACE CONNECTION c TO '' USER '{world.topic.broker.address}';
+        CREATE SCHEMA IF NOT EXISTS s; OPEN SCHEMA s; CREATE TABLE IF NOT EXISTS t (n BIGINT, tag VARCHAR); COMMIT;
+        BEGIN;
+        INSERT INTO t SELECT n, getvariable('tag') FROM (IMPORT {source} SKIP_OFFSETS = '0:1');
+        PRAGMA kafka_retry_rejected(TABLE_NAME = 't');
+        FROM t;
+        COMMIT"""
+
+    with package.connect() as connection:
+        reports = [package.run(connection, script, topic=world.topic.name, tag="it's; ${x}") for _ in range(2)]
+
+        assert [[line["rows_imported"] for line in report] for report in reports] == [[1, 1], [0]]
+        assert connection.sql("FROM s.t ORDER BY n").fetchall() == [(1, "it's; ${x}"), (2, "it's; ${x}")]
+        for ending in ["", "SELECT error('power cut'); COMMIT"]:
+            with pytest.raises(duckdb.Error, match=r"inside a transaction|power cut"):
+                package.run(connection, f"BEGIN; DELETE FROM t; {ending}")
+            assert connection.sql("SELECT count(*) FROM t").fetchall() == [(2,)]
+
+
+def test_a_notebook_defines_a_connection_without_a_file(package, world, monkeypatch):
+    monkeypatch.setenv("KAFKA_IMPORT_CONNECTION_NOTEBOOK", "")
+    produce(world.topic, [Record(b"a")])
+    secret = {"BOOTSTRAP_SERVERS": world.topic.broker.address, "SCHEMA_REGISTRY_BEARER_TOKEN": "hunter;2"}
+    with pytest.raises(ValueError, match="CONNECTION_SEPARATOR"):
+        package.define_connection("notebook", **secret)
+
+    package.define_connection("notebook", **secret, CONNECTION_SEPARATOR="|")
+
+    own = {"CONNECTION_SEPARATOR": "|", "TOPIC_NAME": world.topic.name, "RECORD_VALUE_FORMAT": "string"}
+    assert package.read(CONNECTION_NAME="notebook", **own).read_all()["value"].to_pylist() == ["a"]
+    assert not Path(os.environ["KAFKA_IMPORT_CONNECTIONS"]).exists()
 
 
 def test_read_streams_every_record_in_batches(package, world):

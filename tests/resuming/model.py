@@ -1,5 +1,6 @@
 """The rules of docs/resuming.md, for one topic with two partitions. Nothing here runs the product."""
 
+from collections import Counter
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from typing import NamedTuple
@@ -12,6 +13,37 @@ class Row(NamedTuple):
     n: int
     partition: int
     offset: int | None
+    # How many records a roll-up has counted in it.
+    times: int = 1
+    is_expired: bool = False
+
+
+class Pipeline(NamedTuple):
+    """What an import does with its records."""
+
+    route: str
+    expires: bool
+
+    @property
+    def is_statement(self) -> bool:
+        return self.route in ("filter", "merge")
+
+    def kept(self, rows: list[Row]) -> list[Row]:
+        return [row for row in rows if not (self.expires and row.is_expired)]
+
+    def applied(self, rows: list[Row], records: list[Row]) -> tuple[list[Row], bool]:
+        """The rows afterwards, and whether any was inserted."""
+        rows = self.kept(rows)
+        if self.route != "merge":
+            new = self.kept([row for row in records if self.route != "filter" or row.n % 3])
+            return rows + new, bool(new)
+        counts = Counter(row.n - row.n % 4 for row in records)
+        rows = [row._replace(times=row.times + counts.pop(row.n, 0)) for row in rows]
+        return rows + [Row(n, 0, None, times) for n, times in counts.items()], bool(counts)
+
+
+def arrives_expired(n: int) -> bool:
+    return n % 7 > 3
 
 
 @dataclass(eq=False)
@@ -35,12 +67,12 @@ class Table:
     # Changes whenever the user changes rows or columns.
     edition: int = 0
 
-    def highest(self) -> list[int]:
-        """-1 for a partition without offsets."""
+    def highest(self, checkpoint: "Checkpoint | None" = None) -> list[int]:
+        """-1 for a partition without offsets, or with only such as may be from before the checkpoint's cluster."""
         highest = [-1 for _ in PARTITIONS]
         for _, partition, offset in self.rows if self.has_offsets else []:
             highest[partition] = max(highest[partition], -1 if offset is None else offset)
-        return highest
+        return [-1 if checkpoint and highest[p] <= checkpoint.foreign[p] else highest[p] for p in PARTITIONS]
 
 
 @dataclass(eq=False)
@@ -51,6 +83,7 @@ class Checkpoint:
     cluster: int
     position: Offsets
     left_at: list[int]
+    foreign: list[int]
     row_count: int
     fed: int
     # The table's edition, if the last import left rows by which a copy can be known.
@@ -88,11 +121,13 @@ class Database:
         named = next((at for at in self.checkpoints if at.name == name), None)
         return named, named is not None and not named.is_marked and table is not None
 
-    def verdict(self, name: str, logs: list[Log], given: dict[str, str], is_staged: bool) -> Verdict:
+    def verdict(self, name: str, logs: list[Log], given: dict[str, str], pipeline: Pipeline) -> Verdict:
         """For an import from the last of `logs`, with the properties that bear on resuming."""
         table = self.tables.get(name) or Table(has_offsets=True)
         checkpoint, is_own = self.checkpoint_for(name)
-        standing, is_unsure = self._standing(table, checkpoint, is_own, is_staged)
+        standing, is_unsure = self._standing(table, checkpoint, is_own, pipeline.route == "staging")
+        if pipeline.is_statement and not table.rows and standing in (Standing.OWN, Standing.EMPTIED):
+            standing = Standing.EMPTIED if given.get("RESUME_FROM") == "table" else Standing.OWN
         start = _start(table, checkpoint, standing, logs, given)
         if not is_unsure:
             return Verdict(start, start is None)
@@ -120,25 +155,34 @@ class Database:
             )
             return (Standing.REPLACED if is_swapped else Standing.OWN), may_look_swapped
         if table.has_offsets:
-            is_same = table.highest() == checkpoint.left_at and max(checkpoint.left_at) >= 0
+            is_same = table.highest(checkpoint) == checkpoint.left_at and max(checkpoint.left_at) >= 0
             is_same &= all(left < next_ for left, next_ in zip(checkpoint.left_at, checkpoint.position, strict=True))
             return (Standing.OWN if is_same else Standing.REPLACED), False
         if table.fed != checkpoint.fed or len(table.rows) != checkpoint.row_count:
             return Standing.REPLACED, False
         return Standing.OWN, is_staged or table.edition != checkpoint.edition
 
-    def commit(self, name: str, logs: list[Log], start: Offsets, produced: int, marks: bool) -> None:
+    def commit(
+        self, name: str, logs: list[Log], start: Offsets, produced: int, marks: bool, pipeline: Pipeline
+    ) -> None:
         log, (old, is_own) = logs[-1], self.checkpoint_for(name)
         table = self.tables.setdefault(name, Table(has_offsets=True))
-        new = [Row(log.records[p][at], p, at) for p in PARTITIONS for at in range(start[p], log.ends[p])]
-        table.rows, table.fed = table.rows + new, produced
+        foreign = [-1 for _ in PARTITIONS]
+        if old:
+            foreign = table.highest() if old.cluster < len(logs) - 1 else list(map(min, old.foreign, table.highest()))
+        records = [(log.records[p][at], p, at) for p in PARTITIONS for at in range(start[p], log.ends[p])]
+        new = [Row(*record, is_expired=arrives_expired(record[0])) for record in records]
+        (table.rows, has_inserted), table.fed = pipeline.applied(table.rows, new), produced
         keeps_mark = old is not None and is_own and old.is_marked
-        edition = table.edition if new else old.edition if old and is_own and old.table is table else None
+        kept_edition = old.edition if old and is_own and old.table is table and not new else None
+        edition = table.edition if has_inserted else kept_edition
         if old and (is_own or self._name_of(old) is None):
             self.checkpoints.remove(old)
         self._clear(name)
-        facts = (len(logs) - 1, log.ends, table.highest(), len(table.rows), produced, edition)
-        self.checkpoints.append(Checkpoint(name, table, marks or keeps_mark, *facts))
+        facts = (len(logs) - 1, log.ends, [], foreign, len(table.rows), produced, edition)
+        checkpoint = Checkpoint(name, table, marks or keeps_mark, *facts)
+        checkpoint.left_at = table.highest(checkpoint)
+        self.checkpoints.append(checkpoint)
 
     def _name_of(self, checkpoint: Checkpoint) -> str | None:
         return next(
@@ -156,7 +200,7 @@ class Database:
 def _start(
     table: Table, checkpoint: Checkpoint | None, standing: Standing, logs: list[Log], given: dict[str, str]
 ) -> Offsets | None:
-    log, resume_from, highest = logs[-1], given.get("RESUME_FROM"), table.highest()
+    log, resume_from, highest = logs[-1], given.get("RESUME_FROM"), table.highest(checkpoint)
     first = _place(given.get("START_AT", "earliest"), log)
     if checkpoint and checkpoint.cluster != len(logs) - 1:
         is_bound = standing is not Standing.NEW or resume_from == "checkpoint"
@@ -165,7 +209,7 @@ def _start(
         if resume_from == "table":
             return None if table.rows else log.earliest
         return None if not resume_from and standing in (Standing.EMPTIED, Standing.REPLACED) else first
-    if resume_from == "table" and table.rows and not table.has_offsets:
+    if resume_from == "table" and table.rows and (not table.has_offsets or highest != table.highest()):
         return None
     if not resume_from and standing in (Standing.EMPTIED, Standing.REPLACED):
         return None

@@ -7,7 +7,7 @@ import pytest
 from tests.resuming.user import User
 
 STEPS = 50
-SHORT_RUN, LONG_RUN = range(8), range(8, 208)
+SHORT_RUN, LONG_RUN = range(9), range(9, 216)
 
 
 @pytest.mark.parametrize("seed", [*SHORT_RUN, *(pytest.param(seed, marks=pytest.mark.slow) for seed in LONG_RUN)])

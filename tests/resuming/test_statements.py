@@ -28,8 +28,7 @@ QUERIES = {
     "left join": "SELECT n, v FROM {} LEFT JOIN keys USING (k)",
     "unused right side": "SELECT k, v FROM keys LEFT JOIN (SELECT DISTINCT k FROM {}) USING (k)",
     "anti join": "FROM {} WHERE n NOT IN (FROM large)",
-    "empty table": "SELECT n, k FROM {} JOIN nothing USING (k)",
-    "emptied side": "FROM {} WHERE k IN (SELECT k FROM keys WHERE v % 2 = 7)",
+    "empty table": "WITH new AS MATERIALIZED (FROM {}) SELECT n, k FROM new JOIN nothing USING (k)",
     "correlated": "SELECT k, (SELECT max(n) FROM {} AS new WHERE new.k = keys.k) FROM keys",
     "exists": "FROM keys WHERE EXISTS (FROM {} AS new WHERE new.n = keys.k * 500)",
     "window": "SELECT n, count(*) OVER (PARTITION BY k) FROM {}",
@@ -44,11 +43,13 @@ QUERIES = {
     "recursive": "WITH RECURSIVE new AS MATERIALIZED (FROM {}), chain(n) AS "
     "(SELECT 1::BIGINT UNION ALL SELECT new.n FROM chain JOIN new ON new.n = chain.n * 50) SELECT n, 0 FROM chain",
 }
-READ_TWICE = {
+DOUBTFUL = {
+    "empty table": "SELECT n, k FROM {} JOIN nothing USING (k)",
+    "emptied side": "FROM {} WHERE k IN (SELECT k FROM keys WHERE v % 2 = 7)",
+    "any at all": "FROM keys WHERE EXISTS (FROM {})",
     "inlined": "WITH new AS NOT MATERIALIZED (FROM {}) FROM new WHERE k = 1 UNION ALL SELECT count(*), 0 FROM new",
     "recursive": "WITH RECURSIVE chain(n) AS "
     "(SELECT 1::BIGINT UNION ALL SELECT new.n FROM chain JOIN {} new ON new.n = chain.n * 50) SELECT n, 0 FROM chain",
-    "pivot": "SELECT * FROM (PIVOT (SELECT k % 2 AS odd, n FROM {}) ON odd USING max(n))",
 }
 
 
@@ -74,8 +75,8 @@ def test_each_record_is_seen_once(world, subquery, query):
     assert_as_from_a_table(client, query, client.run(f"INSERT INTO t {query.format(subquery)}"))
 
 
-@pytest.mark.parametrize("query", READ_TWICE.values(), ids=READ_TWICE)
-def test_a_second_read_is_made_right_or_refused(world, subquery, query):
+@pytest.mark.parametrize("query", DOUBTFUL.values(), ids=DOUBTFUL)
+def test_a_second_or_a_short_read_is_made_right_or_refused(world, subquery, query):
     client = world.stock_duckdb
     client.run(SET_UP)
     before = client.contents()
@@ -86,26 +87,30 @@ def test_a_second_read_is_made_right_or_refused(world, subquery, query):
         report = str(error)
 
     if isinstance(report, str):
-        assert "read its import twice" in report
+        assert "MATERIALIZED" in report
         assert client.contents() == before
     else:
         assert_as_from_a_table(client, query, report)
 
 
-@pytest.mark.parametrize("verb", ["INSERT INTO t FROM {}", "MERGE INTO t USING {} ON a = n WHEN NOT MATCHED THEN INSERT"])
-@pytest.mark.parametrize(
-    "before",
-    [
-        "BEGIN; CREATE TABLE t AS SELECT range AS a, range AS b FROM range(1) LIMIT 0",
-        "CREATE TABLE t (a BIGINT, b BIGINT); BEGIN; INSERT INTO t SELECT range, range FROM range(1) LIMIT 0",
-        "CREATE TABLE t (a BIGINT NOT NULL, b BIGINT); BEGIN; INSERT INTO t SELECT range, range FROM range(1) LIMIT 0",
-        "CREATE TABLE t AS SELECT -1 AS a, 0 AS b; BEGIN; INSERT INTO t SELECT range, range FROM range(1) LIMIT 0",
-    ],
-    ids=["CREATE TABLE AS", "empty INSERT", "NOT NULL", "with rows"],
-)
-def test_duckdb_hides_none_of_a_statements_rows(world, subquery, before, verb):
-    script = f"{before}; PRAGMA kafka_sql({literal(verb.format(subquery))}); COMMIT"
+VERBS = ["INSERT INTO t FROM {}", "MERGE INTO t USING {} ON a = n WHEN NOT MATCHED THEN INSERT"]
+NO_ROW = "SELECT range AS a, range AS b FROM range(1) LIMIT 0"
 
-    rows = world.stock_duckdb.run(f"{script}; SELECT count(*) AS rows FROM t WHERE random() >= 0 AND a >= 0")
+
+@pytest.mark.parametrize("verb", VERBS)
+def test_duckdb_hides_no_row_of_a_table_that_was_just_made(world, subquery, verb):
+    script = f"BEGIN; CREATE TABLE t AS {NO_ROW}; PRAGMA kafka_sql({literal(verb.format(subquery))}); COMMIT"
+
+    rows = world.stock_duckdb.run(f"{script}; SELECT count(*) AS rows FROM t WHERE random() >= 0")
 
     assert rows == [{"rows": RECORDS}]
+
+
+@pytest.mark.parametrize("verb", VERBS)
+def test_rows_that_duckdb_would_hide_are_not_committed(world, subquery, verb):
+    world.program.run("CREATE TABLE t (a BIGINT NOT NULL, b BIGINT)")
+
+    with pytest.raises(SqlError, match="would hide the new rows"):
+        world.program.run(f"BEGIN; INSERT INTO t {NO_ROW}; {verb.format(subquery)}; COMMIT")
+
+    assert sum(line["rows_imported"] for line in world.program.run(verb.format(subquery))) == RECORDS

@@ -15,14 +15,24 @@ from tests.harness.clients import SqlError, StockDuckDB, parse_rows
 from tests.harness.producer import Record, produce
 from tests.harness.sql import arguments, import_into, literal
 from tests.harness.world import World
-from tests.resuming.model import PARTITIONS, Database, Log, Offsets, Row, Table, Verdict
+from tests.resuming.model import PARTITIONS, Database, Log, Offsets, Pipeline, Row, Table, Verdict, arrives_expired
 
 ROW_GROUP = 122_880
 _MARKING_CLIENTS = ("program", "backfill", "two pragmas")
 _CLIENTS = (["program", "backfill"], ["two pragmas"], ["one pragma"], [*_MARKING_CLIENTS, "one pragma"])
 _REMEDY = re.compile(r"(RESUME_FROM|AUTO_OFFSET_RESET|REPLACE_SOURCE) = '([^']+)'|(kafka_reset)\(|Give (START_AT)")
 _APPLY = "PRAGMA kafka_apply(RUN = getvariable('kafka_run'))"
-_VALUES = "SELECT count(n) AS rows, md5(coalesce(string_agg(n::VARCHAR, ',' ORDER BY n), '')) AS digest FROM {}"
+_VALUES = "SELECT count(n) AS rows, md5(coalesce(string_agg(n || 'x' || {}, ',' ORDER BY n), '')) AS digest FROM {}"
+_PIPELINES = [
+    *(Pipeline(route, expires=False) for route in ("direct", "direct", "staging", "CREATE_TABLE", "filter", "merge")),
+    *(Pipeline(route, expires=True) for route in ("direct", "filter", "CREATE_TABLE")),
+]
+_STATEMENTS = {
+    "filter": "INSERT INTO {table} FROM ({records}) WHERE n % 3 <> 0",
+    "merge": "MERGE INTO {table} AS total USING (SELECT n - n % 4 AS n, count(*) AS times FROM ({records}) GROUP BY 1) "
+    "AS new USING (n) WHEN MATCHED THEN UPDATE SET times = total.times + new.times WHEN NOT MATCHED THEN INSERT BY NAME",
+}
+_TIMES = {True: b"2000-01-01 00:00:00", False: b"2100-01-01 00:00:00"}
 
 
 class User:
@@ -31,8 +41,11 @@ class User:
         self._world, self._seen = world, seen
         self._chance = chance = random.Random(seed)
         self._clients = _CLIENTS[seed % len(_CLIENTS)]
-        self._has_offsets = chance.random() < 0.4
-        self._route = chance.choice(["direct", "direct", "staging", "CREATE_TABLE"])
+        self._pipeline = _PIPELINES[seed % len(_PIPELINES)]
+        self._route = self._pipeline.route
+        # A statement's target may have offset columns, and they have no say.
+        self._has_offset_columns = chance.random() < 0.5
+        self._has_offsets = self._has_offset_columns and not self._pipeline.is_statement
         self._standing = chance.choice([{}, {}, {"START_AT": "earliest"}, {"START_AT": "latest"}])
         self._large_batches = chance.choice([1, 2]) if seed % 5 == 0 else 0
         self._model, self._logs = Database(), [Log()]
@@ -108,6 +121,13 @@ class User:
 
     def update(self) -> bool:
         return self._change(f"UPDATE t SET note = '{self._chance.random()}'", lambda rows: rows)
+
+    def let_time_pass(self) -> bool:
+        edge, side = self._chance.randrange(self._produced), self._chance.choice(["<", ">="])
+        return self._pipeline.expires and self._change(
+            f"UPDATE t SET ts = '{_TIMES[True].decode()}' WHERE n {side} {edge}",
+            lambda rows: [row._replace(is_expired=True) if (row.n < edge) == (side == "<") else row for row in rows],
+        )
 
     def alter(self) -> bool:
         retype = f"ALTER TABLE t ALTER n TYPE {self._chance.choice(['BIGINT', 'INTEGER', 'HUGEINT'])}"
@@ -196,9 +216,10 @@ class User:
                 continue
             assert verdict.start is not None, "it went on where the rules stop it"
             self._make_if_missing(self._model, name)
-            self._model.commit(name, self._logs, verdict.start, self._produced, client in _MARKING_CLIENTS)
-            numbers = sorted(row.n for row in self._model.tables[name].rows)
-            digest = md5(",".join(map(str, numbers)).encode(), usedforsecurity=False).hexdigest()
+            marks = client in _MARKING_CLIENTS
+            self._model.commit(name, self._logs, verdict.start, self._produced, marks, self._pipeline)
+            numbers = sorted((row.n, row.times) for row in self._model.tables[name].rows)
+            digest = md5(",".join(f"{n}x{times}" for n, times in numbers).encode(), usedforsecurity=False).hexdigest()
             assert values == {"rows": len(numbers), "digest": digest}, f"the model started at {verdict.start}"
             self._seen["imports past a row group" if len(numbers) >= ROW_GROUP else "smaller imports"] += 1
             return
@@ -207,7 +228,7 @@ class User:
     def _verdict(self, name: str, given: dict[str, str]) -> Verdict:
         trial = Database(dict(self._model.tables), self._model.checkpoints)
         self._make_if_missing(trial, name)
-        return trial.verdict(name, self._logs, given, self._route == "staging")
+        return trial.verdict(name, self._logs, given, self._pipeline)
 
     def _make_if_missing(self, model: Database, name: str) -> None:
         """As the script does before its import."""
@@ -254,14 +275,20 @@ class User:
             properties["TABLE_NAME"] = name
             before.append(f"CREATE TABLE s AS FROM {name} LIMIT 0")
             after += [f"INSERT INTO {name} FROM s", "DROP TABLE s"]
+        if self._pipeline.expires:
+            properties.update(RETENTION="7 days", RETENTION_COLUMN="ts")
         statement = import_into("s" if self._route == "staging" else name, properties)
+        if self._pipeline.is_statement:
+            columns = "(n BIGINT, note VARCHAR)" if self._route == "merge" else f"(LIKE {name})"
+            statement = _STATEMENTS[self._route].format(table=name, records=import_into(columns, properties))
         middle = {
             "one pragma": f"PRAGMA kafka_sql({literal(statement)})",
             "two pragmas": f"PRAGMA kafka_prepare({literal(statement)}); {_APPLY}",
         }.get(client, statement)
         is_bare = not before and ending == "COMMIT" and self._chance.random() < 0.5
         steps = [middle] if is_bare else ["BEGIN", *before, middle, *after, ending]
-        script = "; ".join([*steps, _VALUES.format(name) if ending == "COMMIT" else "SELECT 1"])
+        values = _VALUES.format("times" if self._route == "merge" else 1, name)
+        script = "; ".join([*steps, values if ending == "COMMIT" else "SELECT 1"])
         if client.endswith(("pragma", "pragmas")):
             return self._sql(script, rolls_back=not is_bare)[-1]
         self.reopen()
@@ -274,8 +301,10 @@ class User:
         return parse_rows(done.stdout)[-1]
 
     def _creation(self, name: str) -> str:
-        offsets = ", 0 AS kafka_partition, 0::BIGINT AS kafka_offset" if self._has_offsets else ""
-        return f"CREATE TABLE IF NOT EXISTS {name} AS SELECT range AS n, '' AS note{offsets} FROM range(1) LIMIT 0"
+        offsets = ", 0 AS kafka_partition, 0::BIGINT AS kafka_offset" if self._has_offset_columns else ""
+        third = "0::BIGINT AS times" if self._route == "merge" else "NULL::TIMESTAMP AS ts"
+        columns = f"range AS n, '' AS note, {third}{offsets}"
+        return f"CREATE TABLE IF NOT EXISTS {name} AS SELECT {columns} FROM range(1) LIMIT 0"
 
     def _source(self) -> dict[str, str]:
         topic = self._world.topic
@@ -295,7 +324,8 @@ class User:
             raise
 
     def _write(self, records: list[tuple[int, int]]) -> None:
-        produce(self._world.topic, [Record(b'{"n": %d, "note": "-"}' % n, partition=p) for n, p in records])
+        value = b'{"n": %d, "note": "-", "ts": "%s"}'
+        produce(self._world.topic, [Record(value % (n, _TIMES[arrives_expired(n)]), partition=p) for n, p in records])
         for n, p in records:
             self._logs[-1].records[p].append(n)
         self.transcript.append(f"-- produce up to {self._logs[-1].ends}")
@@ -341,6 +371,7 @@ _WEIGHTS: dict[Callable[[User], bool | None], int] = {
     User.delete_newest: 2,
     User.truncate: 2,
     User.update: 2,
+    User.let_time_pass: 4,
     User.alter: 2,
     User.remake_offset_column: 1,
     User.insert_ahead: 2,

@@ -195,7 +195,7 @@ mod tests {
         let digest = |key: Option<&[u8]>, value: Option<&[u8]>| {
             Digest::of(&Record { offset: 0, timestamp: None, key, value, headers: &Vec::new() }).hash
         };
-        assert_eq!(digest(Some(b"k"), Some(b"v")), 0);
+        assert_eq!(digest(Some(b"k"), Some(b"v")), 12_490_352_722_692_287_927);
         assert_ne!(digest(None, Some(b"")), digest(Some(b""), None));
     }
 }

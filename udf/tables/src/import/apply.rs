@@ -49,7 +49,7 @@ impl Inspected {
     /// The statements that take its rows, between those of `RETENTION`.
     fn insertion(&self) -> Result<String> {
         let insert = match &self.request.enclosed {
-            Some(enclosed) => enclosed.sql(),
+            Some(enclosed) => enclosed.sql(&self.into.sql_name()),
             None if self.waits => format!("SET VARIABLE kafka_query = ({});\n", self.draining_query()).repeat(2),
             // The first takes one row, as in `insert.sql`.
             None => format!("INSERT INTO {} BY NAME {};\n", self.into.sql_name(), self.rows_query()).repeat(2),

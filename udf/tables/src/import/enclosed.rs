@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Inspected;
 use super::step::Step;
-use crate::table::Catalog;
+use crate::table::{Catalog, Fingerprint};
 
 /// A statement with an import in it, less the import's properties.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -45,10 +45,13 @@ impl Enclosed {
     }
 
     /// The statement, and the steps that read whatever DuckDB found it could do without.
-    pub(super) fn sql(&self) -> String {
+    pub(super) fn sql(&self, table: &str) -> String {
         let statement = self.enclosing.around("FROM query(getvariable('kafka_query'))");
         let values = [("rows_query", &*Step::RowsQuery.sql()), ("statement", &statement)];
-        fill(include_str!("../sql/enclosed.sql"), &values) + &Step::Unread.sql() + &Step::Drained.sql()
+        fill(&Step::Counted.sql(), &[("into", table)])
+            + &fill(include_str!("../sql/enclosed.sql"), &values)
+            + &Step::Unread.sql()
+            + &Step::Drained.sql()
     }
 
     /// For a retry. An unset variable is NULL, which would change the rows in silence.
@@ -163,6 +166,20 @@ impl Inspected {
             }
         }
         (self.columns, self.stored.field_map) = ([columns, own].concat(), Some(map));
+        Ok(())
+    }
+
+    /// Refuses rows that are counted and cannot be read. A plain import prevents that by inserting one row first.
+    pub(super) fn check_rows_show(&self, now: &Fingerprint) -> Result<()> {
+        let has_grown = self.count_before.is_some_and(|before| now.row_count > before);
+        if has_grown && self.owner.has_row_ids() && now.newest_rows.is_none() {
+            return Err(Error::new(format!(
+                "DuckDB would hide the new rows of {}, so nothing was stored",
+                self.owner.shown()
+            ))
+            .detail("Version 2.0.0 does that after a large insert that follows an empty one in one transaction.")
+            .hint("Commit the earlier INSERT into this table first."));
+        }
         Ok(())
     }
 

@@ -174,8 +174,8 @@ pub(super) fn script(request: &Request) -> Script {
 fn insertion(request: &Request) -> String {
     let into = quote::qualified(&request.into.parts);
     let insert = match &request.enclosed {
-        Some(enclosed) if request.kind == RunKind::Retry => enclosed.variables_check() + &enclosed.sql(),
-        Some(enclosed) => enclosed.sql(),
+        Some(enclosed) if request.kind == RunKind::Retry => enclosed.variables_check() + &enclosed.sql(&into),
+        Some(enclosed) => enclosed.sql(&into),
         None => filled(INSERT, &[("into", &into)]),
     };
     match request.properties.get(key::RETENTION_COLUMN.name()).filter(|_| request.has(key::RETENTION)) {

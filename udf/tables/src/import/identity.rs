@@ -54,6 +54,8 @@ pub(super) struct Inspected {
     /// What has become of the table since its last import.
     pub doubt: Option<Doubt>,
     lookalike: Option<Lookalike>,
+    /// How many rows the table had just before the user's statement.
+    pub count_before: Option<u64>,
 }
 
 impl Inspected {
@@ -81,6 +83,7 @@ impl Inspected {
             probe,
             doubt: None,
             lookalike: None,
+            count_before: None,
         };
         run.take_entry(books)?;
         run.check_kind_of_stream()?;

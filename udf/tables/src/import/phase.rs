@@ -101,6 +101,10 @@ impl Phase {
             (ready @ Self::Rows(RowsPhase::Ready(_)), Step::Cutoff) => {
                 (ready, run.cutoff()?.ok_or_else(out_of_order)?.1)
             }
+            (ready @ Self::Rows(RowsPhase::Ready(_)), Step::Counted) => {
+                run.count_before = answer.parse().ok();
+                (ready, nothing())
+            }
             (Self::Rows(phase), Step::Unread) => phase.unread(run).map(|(phase, query)| (Self::Rows(phase), query))?,
             (phase @ Self::Rows(_), Step::Drained) => (phase, nothing()),
             (Self::Rows(RowsPhase::Inserting(scan, None) | RowsPhase::Enclosed(scan)), Step::Scanned) => {

@@ -82,7 +82,9 @@ impl Results {
 
     pub(super) fn take_fingerprint(&mut self, answer: &str, run: &Inspected) -> Result<()> {
         if !answer.is_empty() {
-            let Fingerprint { row_count, newest_rows } = serde_json::from_str(answer).map_err(|_| out_of_order())?;
+            let now: Fingerprint = serde_json::from_str(answer).map_err(|_| out_of_order())?;
+            run.check_rows_show(&now)?;
+            let Fingerprint { row_count, newest_rows } = now;
             self.stored.row_count = Some(row_count);
             if run.is_behind_statement() {
                 self.stored.had_rows = row_count > 0;

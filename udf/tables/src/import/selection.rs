@@ -30,8 +30,10 @@ impl Inspected {
             }
         };
         let items: Vec<_> = self.columns.iter().enumerate().map(item).collect();
+        // The optimiser copies no scan that is volatile. It would otherwise turn some windows into self-joins.
+        let once = if self.request.enclosed.is_some() { " AND random() >= 0" } else { "" };
         format!(
-            "SELECT {} FROM kafka_import(RUN = {}) WHERE NOT _kafka_waiting",
+            "SELECT {} FROM kafka_import(RUN = {}) WHERE NOT _kafka_waiting{once}",
             items.join(", "),
             quote::literal(self.handle())
         )

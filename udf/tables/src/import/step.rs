@@ -24,6 +24,7 @@ pub(super) enum Step {
     Unmoved,
     Placeholder,
     RowsQuery,
+    Counted,
     Unread,
     Drained,
     Scanned,
@@ -47,7 +48,7 @@ enum Input {
 }
 
 /// Each step with its name, the variable that takes its result, and its input.
-const STEPS: [(Step, &str, &str, Input); 23] = [
+const STEPS: [(Step, &str, &str, Input); 24] = [
     (Step::Begin, "begin", "kafka_run", Input::Value("${request}")),
     (Step::Catalog, "catalog", "kafka_query", Input::Value("${catalog}")),
     (Step::Like, "like", "kafka_query", Input::Value("json_array(${request}, ${catalog})::VARCHAR")),
@@ -59,6 +60,7 @@ const STEPS: [(Step, &str, &str, Input); 23] = [
     (Step::Unmoved, "unmoved", "kafka_query", Input::Value(include_str!("../sql/unmoved.sql"))),
     (Step::Placeholder, "placeholder", "kafka_query", Input::Value(NOTHING)),
     (Step::RowsQuery, "rows", "kafka_query", Input::Value(NOTHING)),
+    (Step::Counted, "counted", "kafka_query", Input::Value("(SELECT count(*) FROM ${into})::VARCHAR")),
     (Step::Unread, "unread", "kafka_query", Input::Value(NOTHING)),
     (Step::Drained, "drained", "kafka_query", Input::Value(ANSWER)),
     (Step::Verdicts, "verdicts", "kafka_query", Input::Value(ANSWER)),
