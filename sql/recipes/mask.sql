@@ -4,9 +4,11 @@
 
 CREATE TABLE IF NOT EXISTS masked_clicks (id BIGINT, visitor VARCHAR, page VARCHAR);
 
--- The statement's text is kept in the database, so the salt must be a variable.
+-- The statement's text is kept in the database, so the salt is a variable. One that is not set would be NULL.
+SET VARIABLE salt = CASE WHEN getvariable('salt') IS NULL THEN error('add --set salt=...') ELSE getvariable('salt') END;
+
 INSERT INTO masked_clicks
-SELECT id, sha256(coalesce(getvariable('salt'), error('add --set salt=...')) || email), page
+SELECT id, sha256(getvariable('salt') || email), page
 FROM (
   IMPORT INTO (id BIGINT, email VARCHAR, page VARCHAR, bot BOOLEAN) FROM SCRIPT KAFKA_CONSUMER WITH
     BOOTSTRAP_SERVERS   = '${brokers}'

@@ -70,7 +70,7 @@ class Table:
     def highest(self, checkpoint: "Checkpoint | None" = None) -> list[int]:
         """-1 for a partition without offsets, or with only such as may be from before the checkpoint's cluster."""
         highest = [-1 for _ in PARTITIONS]
-        for _, partition, offset in self.rows if self.has_offsets else []:
+        for _, partition, offset, *_ in self.rows if self.has_offsets else []:
             highest[partition] = max(highest[partition], -1 if offset is None else offset)
         return [-1 if checkpoint and highest[p] <= checkpoint.foreign[p] else highest[p] for p in PARTITIONS]
 
@@ -179,7 +179,7 @@ class Database:
         if old and (is_own or self._name_of(old) is None):
             self.checkpoints.remove(old)
         self._clear(name)
-        facts = (len(logs) - 1, log.ends, [], foreign, len(table.rows), produced, edition)
+        facts = (len(logs) - 1, log.ends, foreign, foreign, len(table.rows), produced, edition)
         checkpoint = Checkpoint(name, table, marks or keeps_mark, *facts)
         checkpoint.left_at = table.highest(checkpoint)
         self.checkpoints.append(checkpoint)

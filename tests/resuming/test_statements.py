@@ -28,7 +28,9 @@ QUERIES = {
     "left join": "SELECT n, v FROM {} LEFT JOIN keys USING (k)",
     "unused right side": "SELECT k, v FROM keys LEFT JOIN (SELECT DISTINCT k FROM {}) USING (k)",
     "anti join": "FROM {} WHERE n NOT IN (FROM large)",
-    "empty table": "WITH new AS MATERIALIZED (FROM {}) SELECT n, k FROM new JOIN nothing USING (k)",
+    "empty table": "SELECT n, k FROM {} JOIN nothing USING (k)",
+    "emptied side": "FROM {} WHERE k IN (SELECT k FROM keys WHERE v % 2 = 7)",
+    "any at all": "FROM keys WHERE EXISTS (FROM {})",
     "correlated": "SELECT k, (SELECT max(n) FROM {} AS new WHERE new.k = keys.k) FROM keys",
     "exists": "FROM keys WHERE EXISTS (FROM {} AS new WHERE new.n = keys.k * 500)",
     "window": "SELECT n, count(*) OVER (PARTITION BY k) FROM {}",
@@ -44,9 +46,7 @@ QUERIES = {
     "(SELECT 1::BIGINT UNION ALL SELECT new.n FROM chain JOIN new ON new.n = chain.n * 50) SELECT n, 0 FROM chain",
 }
 DOUBTFUL = {
-    "empty table": "SELECT n, k FROM {} JOIN nothing USING (k)",
-    "emptied side": "FROM {} WHERE k IN (SELECT k FROM keys WHERE v % 2 = 7)",
-    "any at all": "FROM keys WHERE EXISTS (FROM {})",
+    "empty table": "WITH new AS (FROM {}) SELECT n, k FROM new JOIN nothing USING (k)",
     "inlined": "WITH new AS NOT MATERIALIZED (FROM {}) FROM new WHERE k = 1 UNION ALL SELECT count(*), 0 FROM new",
     "recursive": "WITH RECURSIVE chain(n) AS "
     "(SELECT 1::BIGINT UNION ALL SELECT new.n FROM chain JOIN {} new ON new.n = chain.n * 50) SELECT n, 0 FROM chain",
@@ -87,7 +87,7 @@ def test_a_second_or_a_short_read_is_made_right_or_refused(world, subquery, quer
         report = str(error)
 
     if isinstance(report, str):
-        assert "MATERIALIZED" in report
+        assert "so nothing was stored" in report
         assert client.contents() == before
     else:
         assert_as_from_a_table(client, query, report)

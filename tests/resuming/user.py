@@ -30,7 +30,8 @@ _PIPELINES = [
 _STATEMENTS = {
     "filter": "INSERT INTO {table} FROM ({records}) WHERE n % 3 <> 0",
     "merge": "MERGE INTO {table} AS total USING (SELECT n - n % 4 AS n, count(*) AS times FROM ({records}) GROUP BY 1) "
-    "AS new USING (n) WHEN MATCHED THEN UPDATE SET times = total.times + new.times WHEN NOT MATCHED THEN INSERT BY NAME",
+    "AS new USING (n) WHEN MATCHED THEN UPDATE SET times = total.times + new.times "
+    "WHEN NOT MATCHED THEN INSERT BY NAME",
 }
 _TIMES = {True: b"2000-01-01 00:00:00", False: b"2100-01-01 00:00:00"}
 

@@ -19,6 +19,8 @@ pub struct Enclosing {
     pub after: String,
     /// The target of an `INSERT` or a `MERGE`. A query has none.
     pub table: Option<TableName>,
+    /// Whether the import's rows have a name from `WITH`. A macro can then read them, with a `LIMIT` that is not seen.
+    pub is_named: bool,
 }
 
 impl Enclosing {
@@ -99,8 +101,8 @@ pub(super) fn read_enclosing(cursor: &mut Cursor) -> Result<Import> {
             .refusal("an IMPORT inside a statement gives its rows to that statement, and takes no table")
             .hint("Write INTO (name type, ...) or INTO (LIKE table), or leave INTO out."));
     }
-    let table = walk.target(opening)?;
-    Ok(Import { enclosing: Some(Enclosing { before, after: cursor.text_since(rest).to_owned(), table }), ..import })
+    let (after, is_named) = (cursor.text_since(rest).to_owned(), !walk.fed_queries.is_empty());
+    Ok(Import { enclosing: Some(Enclosing { before, after, table: walk.target(opening)?, is_named }), ..import })
 }
 
 impl Walk {

@@ -3,7 +3,7 @@
 use kafka_import_base::{Column, Error, ErrorKind, ReadType, Result, fill, quote};
 use kafka_import_engine::{BareScan, Decoding};
 use kafka_import_request::{
-    Definition, Enclosing, Import, ImportTarget, OnNewField, Properties, key, parse_import, widens_columns,
+    Definition, Enclosing, Import, ImportTarget, Key, OnNewField, Properties, key, parse_import, widens_columns,
 };
 use serde::{Deserialize, Serialize};
 
@@ -104,8 +104,8 @@ pub(super) fn defined(definitions: &[Definition], catalog: &Catalog, read_type: 
 /// For a statement that began to read its import, and stopped.
 pub(super) fn stopped_early() -> Error {
     Error::new("the statement stopped reading its import before the last record, so nothing was stored")
-        .detail("DuckDB does that at a LIMIT, under EXISTS, and in a join whose other side has turned out empty.")
-        .hint("Have it read every record: WITH records AS MATERIALIZED (IMPORT ...) does, unless a LIMIT follows.")
+        .detail("DuckDB does that at a LIMIT in a macro, and in a join whose other side is empty.")
+        .hint("If such a join is meant to filter out every record, write the import in place, and not in WITH.")
 }
 
 /// For a statement that has started its import a second time.
@@ -153,7 +153,7 @@ impl Inspected {
             return Ok(());
         };
         let own = decoding.own_columns();
-        if self.has_new_statement() {
+        if self.has_new_statement() || !self.has_same_topics() {
             let now = match sampled() {
                 Err(error) if error.kind == ErrorKind::NothingToInferFrom => Vec::new(),
                 sampled => sampled?.0,
@@ -188,18 +188,27 @@ impl Inspected {
         before.as_ref().is_none_or(|before| !before.split_whitespace().eq(now.text().split_whitespace()))
     }
 
-    /// What the report should say of the statement.
-    pub(super) fn statement_notes(&self) -> Vec<String> {
-        let last = &self.stored.statement;
-        let has_same_topics = [key::TOPIC_NAME, key::TOPIC_PATTERN]
-            .iter()
-            .all(|key| last.properties.get(key.name()) == self.request.properties.get(key.name()));
+    fn has_same_topics(&self) -> bool {
+        let (last, now) = (&self.stored.statement.properties, &self.request.properties);
+        let is_same = |key: &Key| last.get(key.name()) == now.get(key.name());
+        !self.request.names_topics() || [key::TOPIC_NAME, key::TOPIC_PATTERN].iter().all(is_same)
+    }
+
+    /// What the report should say of the statement. `has_read` says whether there were records.
+    pub(super) fn statement_notes(&self, has_read: bool) -> Vec<String> {
         let goes_on = !self.stored.checkpoints.is_empty() && self.doubt.is_none();
         // Without a mark, a table that was made again looks like one that was emptied.
         let may_be_new = self.stored.had_rows && !self.probe.has_rows && self.filing.mark.is_none();
         let notes = [
             (
-                goes_on && has_same_topics && last.enclosing.is_some() && self.has_new_statement(),
+                self.is_drained && has_read,
+                "the statement did without the records, as in a join with an empty table, so they count as filtered out",
+            ),
+            (
+                goes_on
+                    && self.has_same_topics()
+                    && self.stored.statement.enclosing.is_some()
+                    && self.has_new_statement(),
                 "the statement is not the last one into this table, and gets only the records that that one did not",
             ),
             (

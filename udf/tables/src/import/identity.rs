@@ -56,6 +56,8 @@ pub(super) struct Inspected {
     lookalike: Option<Lookalike>,
     /// How many rows the table had just before the user's statement.
     pub count_before: Option<u64>,
+    /// Whether that statement did without the records, so that they are read only to be counted.
+    pub is_drained: bool,
 }
 
 impl Inspected {
@@ -84,6 +86,7 @@ impl Inspected {
             doubt: None,
             lookalike: None,
             count_before: None,
+            is_drained: false,
         };
         run.take_entry(books)?;
         run.check_kind_of_stream()?;

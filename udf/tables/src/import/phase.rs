@@ -107,7 +107,7 @@ impl Phase {
             }
             (Self::Rows(phase), Step::Unread) => phase.unread(run).map(|(phase, query)| (Self::Rows(phase), query))?,
             (phase @ Self::Rows(_), Step::Drained) => (phase, nothing()),
-            (Self::Rows(RowsPhase::Inserting(scan, None) | RowsPhase::Enclosed(scan)), Step::Scanned) => {
+            (Self::Rows(RowsPhase::Inserting(scan, None) | RowsPhase::Enclosed(scan, _)), Step::Scanned) => {
                 let results = scan.finish()?;
                 if !run.request.has(key::RETENTION) {
                     return Ok(Self::done(results, run));

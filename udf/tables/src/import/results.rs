@@ -105,7 +105,8 @@ impl Inspected {
             matched.notes.extend(self.settings()?.unused_with(&self.columns)?);
         }
         let of_schema = self.membership.iter().flat_map(|membership| membership.notes.clone());
-        let notes = of_schema.chain(self.statement_notes()).map(|note| Note::new(NoteKind::Start, note));
+        let notes =
+            of_schema.chain(self.statement_notes(commit.counts().0 > 0)).map(|note| Note::new(NoteKind::Start, note));
         partitions.first_mut().into_iter().for_each(|first| first.notes.extend(notes.clone()));
         let stored = self.state_after(&mut partitions, matched, &commit.new_fields)?;
         let checkpoints = commit.checkpoints(self.probe.counts(&self.into));

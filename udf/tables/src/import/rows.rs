@@ -27,8 +27,8 @@ pub(super) enum RowsPhase {
     Judging(Scan<StagedRows>),
     /// With the share of the second statement that inserts, until that has begun.
     Inserting(Scan<Results>, Option<Share>),
-    /// The user's own statement is taking the rows.
-    Enclosed(Scan<Results>),
+    /// The user's own statement is taking the rows. With where they come from, in case it does not take all.
+    Enclosed(Scan<Results>, Supply),
 }
 
 /// Where the rows come from.
@@ -63,40 +63,44 @@ impl RowsPhase {
                 Ok((Self::Judging(scan), batches))
             }
             Self::Ready(supply) => {
-                let is_enclosed = run.request.enclosed.is_some();
+                let again = run.request.enclosed.as_ref().map(|_| match &supply {
+                    Supply::Rejected(records) => Supply::Rejected(records.clone()),
+                    Supply::Brokers | Supply::Staged(..) => Supply::Brokers,
+                });
                 let scan = Scan::start(threads, || match supply {
                     Supply::Brokers => run.import(),
                     Supply::Staged(staged, _) => run.import_staged(*staged),
                     Supply::Rejected(records) => run.retry(records),
                 });
-                if is_enclosed {
+                if let Some(again) = again {
                     let batches = scan.batches();
-                    return Ok((Self::Enclosed(scan), batches));
+                    return Ok((Self::Enclosed(scan, again), batches));
                 }
                 let (first_row, rest) = scan.first_row_and_rest();
                 Ok((Self::Inserting(scan, Some(rest)), first_row))
             }
             Self::Inserting(scan, Some(rest)) => Ok((Self::Inserting(scan, None), rest)),
-            Self::Enclosed(_) => Err(enclosed::read_twice()),
+            Self::Enclosed(..) => Err(enclosed::read_twice()),
             Self::Staging(_) | Self::AwaitsVerdicts(_) | Self::Judging(_) | Self::Inserting(_, None) => {
                 Err(out_of_order())
             }
         }
     }
 
-    /// After the user's statement. DuckDB leaves out a scan that cannot change the result, as in a join with an empty
-    /// table. All of its records are filtered out then, and the query reads them.
-    pub(super) fn unread(self, run: &Inspected) -> Result<(Self, String)> {
-        match self {
-            Self::Enclosed(scan) if scan.was_left() => Err(enclosed::stopped_early()),
-            Self::Enclosed(scan) if scan.has_begun() => Ok((Self::Enclosed(scan), NOTHING_TO_ASK.to_owned())),
-            Self::Enclosed(scan) => {
-                let batches = scan.batches();
-                Ok((Self::Inserting(scan, Some(batches)), run.draining_query()))
+    /// After the user's statement. DuckDB skips or leaves a scan that cannot change the result, as in a join with an
+    /// empty table. Its records are filtered out then, and the query reads them from the start.
+    pub(super) fn unread(self, run: &mut Inspected) -> Result<(Self, String)> {
+        let may_hide_limit = run.request.enclosed.as_ref().is_none_or(|enclosed| enclosed.enclosing.is_named);
+        let supply = match self {
+            Self::Enclosed(scan, _) if scan.was_left() && may_hide_limit => return Err(enclosed::stopped_early()),
+            Self::Enclosed(ref scan, _) if scan.has_begun() && !scan.was_left() => {
+                return Ok((self, NOTHING_TO_ASK.to_owned()));
             }
-            ready @ Self::Ready(_) => Ok((ready, run.draining_query())),
-            _ => Err(out_of_order()),
-        }
+            Self::Enclosed(_, supply) | Self::Ready(supply) => supply,
+            _ => return Err(out_of_order()),
+        };
+        run.is_drained = true;
+        Ok((Self::Ready(supply), run.draining_query()))
     }
 }
 
