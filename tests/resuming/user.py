@@ -140,7 +140,7 @@ class User:
 
     def insert_ahead(self) -> bool:
         row = Row(-1, 0, self._logs[-1].ends[0] + self._chance.randint(-2, 1))
-        sql = f"INSERT INTO t (n, kafka_partition, kafka_offset) VALUES {tuple(row)}"
+        sql = f"INSERT INTO t (n, kafka_partition, kafka_offset) VALUES {row[:3]}"
         return self._t_has_offsets() and self._logs[-1].ends[0] > 1 and self._change(sql, lambda rows: [*rows, row])
 
     def rename(self) -> bool:
