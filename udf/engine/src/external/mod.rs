@@ -38,7 +38,6 @@ impl Host {
             key::STORED_OFFSETS,
             key::RETENTION,
             key::RETENTION_COLUMN,
-            key::SOURCE_TOPIC_PREFIX,
         ];
         let changes = all_properties().map(|(_, property)| property.key()).filter(|key| key.name().starts_with("CDC_"));
         let refused: Vec<_> = for_tables.into_iter().chain(changes).collect();

@@ -42,9 +42,19 @@ impl Enclosing {
     }
 }
 
-/// Whether `(IMPORT ...)` starts here, and not a column that is called "import".
-pub(super) fn sees_enclosed_import(cursor: &Cursor) -> Result<bool> {
-    Ok(cursor.sees("( IMPORT INTO")? || cursor.sees("( IMPORT FROM SCRIPT")?)
+/// Whether `token`, which `ahead` stands after, opens `(IMPORT ...)`. A column can be called "import" too.
+fn opens_import(token: Token, ahead: Cursor) -> Result<bool> {
+    Ok(token.is("(") && (ahead.sees("IMPORT INTO")? || ahead.sees("IMPORT FROM SCRIPT")?))
+}
+
+/// Of the statement that starts here.
+pub(super) fn has_enclosed_import(mut cursor: Cursor) -> Result<bool> {
+    loop {
+        let token = cursor.take()?;
+        if token.ends_statement() || opens_import(token, cursor)? {
+            return Ok(!token.ends_statement());
+        }
+    }
 }
 
 /// The text between a pair of parentheses, or the whole statement.
@@ -80,8 +90,8 @@ pub(super) fn read_enclosing(cursor: &mut Cursor) -> Result<Import> {
     let mut walk = Walk { scopes: vec![Scope::default()], ..Walk::default() };
     let (mut found, mut previous) = (None, None::<Token>);
     while !cursor.peek()?.ends_statement() {
-        let opens_import = sees_enclosed_import(cursor)?;
         let token = cursor.take()?;
+        let opens_import = opens_import(token, *cursor)?;
         walk.take(token, previous, *cursor)?;
         previous = Some(token);
         if opens_import && found.is_some() {
@@ -138,7 +148,7 @@ impl Walk {
             self.other_change.get_or_insert(token.start);
         } else if let Some(name) = token.name().or(token.string()?).map(|name| name.to_lowercase()) {
             // A text counts too, since it can name the query for query_table() or a macro.
-            self.scope().has_records |= self.fed_queries.contains(&name);
+            self.scope().has_records |= self.fed_queries.contains(&name) && !ahead.sees(".")?;
             if follows(&["WITH", "RECURSIVE", ","]) {
                 self.scope().defining = Some(name);
             }

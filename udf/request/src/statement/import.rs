@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::check_size;
 use super::cursor::Cursor;
-use super::enclosing::{Enclosing, read_enclosing, sees_enclosed_import};
+use super::enclosing::{Enclosing, has_enclosed_import, read_enclosing};
 use super::lexer::TokenKind;
 use super::table_name::TableName;
 
@@ -98,16 +98,6 @@ pub fn parse_import(text: &str) -> Result<Import> {
         return Err(cursor.expected("exactly one IMPORT statement").hint("Run other statements by themselves."));
     }
     Ok(import)
-}
-
-/// Of the statement that starts here.
-pub(super) fn has_enclosed_import(mut cursor: Cursor) -> Result<bool> {
-    while !sees_enclosed_import(&cursor)? {
-        if cursor.take()?.ends_statement() {
-            return Ok(false);
-        }
-    }
-    Ok(true)
 }
 
 /// Parses `name type, ...`, without parentheses around it.

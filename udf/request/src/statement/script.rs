@@ -4,8 +4,8 @@ use kafka_import_base::Result;
 
 use super::connection::{is_connection_right, read_connection};
 use super::cursor::Cursor;
-use super::enclosing::read_enclosing;
-use super::import::{Import, has_enclosed_import, read_import};
+use super::enclosing::{has_enclosed_import, read_enclosing};
+use super::import::{Import, read_import};
 use super::lexer::TokenKind;
 use super::position::Position;
 use super::{check_size, secrets};

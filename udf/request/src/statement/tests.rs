@@ -63,6 +63,7 @@ fn an_enclosed_import_belongs_to_the_table_that_its_statement_writes() {
         ("insert or ignore into s.\"a b\" by name select e.limit, 1 as offset from (...) e", Some("s.\"a b\"")),
         ("WITH new AS (...), top AS (FROM u LIMIT 1) INSERT INTO t FROM new, top", Some("t")),
         ("INSERT INTO t SELECT (SELECT v FROM u WHERE u.a = e.a LIMIT 1), max(update) FROM (...) e", Some("t")),
+        ("WITH new AS (...) INSERT INTO t SELECT (SELECT v FROM u WHERE u.a = new.a LIMIT 1) FROM new", Some("t")),
         ("MERGE INTO t USING (...) USING (a) WHEN MATCHED THEN DELETE WHEN NOT MATCHED THEN INSERT", Some("t")),
         ("SELECT * FROM (...) LIMIT 5", None),
         ("CREATE OR REPLACE TEMP TABLE t AS FROM (...)", None),

@@ -140,8 +140,9 @@ impl Inspected {
             let column = |name: &String| Some(Column::new(name, map.inferred.get(&name.to_ascii_lowercase())?.clone()));
             map.columns.iter().map(|(name, _)| column(name)).collect::<Option<Vec<_>>>()
         });
-        let sampled =
-            || BareScan::columns_for_table(settings.properties.clone().without(&[key::START_AT, key::END_AT]));
+        // A start that an earlier import has used may have expired since.
+        let stale: &[_] = if self.stored.checkpoints.is_empty() { &[] } else { &[key::START_AT] };
+        let sampled = || BareScan::columns_for_table(settings.properties.clone().without(stale));
         let Some((mut map, mut columns)) = map.zip(known) else {
             let (columns, matched) = sampled().map_err(|error| match error.kind {
                 ErrorKind::NothingToInferFrom => {
