@@ -19,7 +19,7 @@ pub struct Enclosing {
     pub after: String,
     /// The target of an `INSERT` or a `MERGE`. A query has none.
     pub table: Option<TableName>,
-    /// Whether the import's rows have a name from `WITH`. A macro can then read them, with a `LIMIT` that is not seen.
+    /// Whether the import's rows have a name from `WITH`. They may then be unused, or meet a `LIMIT` in a macro.
     pub is_named: bool,
 }
 

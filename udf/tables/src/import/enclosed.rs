@@ -101,10 +101,10 @@ pub(super) fn defined(definitions: &[Definition], catalog: &Catalog, read_type: 
     Ok(columns)
 }
 
-/// For a statement that began to read its import, and stopped.
-pub(super) fn stopped_early() -> Error {
-    Error::new("the statement stopped reading its import before the last record, so nothing was stored")
-        .detail("DuckDB does that at a LIMIT in a macro, and in a join whose other side is empty.")
+/// For a statement that has not read all of an import in `WITH`.
+pub(super) fn left_unread() -> Error {
+    Error::new("the statement did not read its import to the end, so nothing was stored")
+        .detail("Its WITH query is unused, or meets a LIMIT in a macro, or is joined with an empty table.")
         .hint("If such a join is meant to filter out every record, write the import in place, and not in WITH.")
 }
 

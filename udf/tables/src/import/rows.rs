@@ -90,12 +90,12 @@ impl RowsPhase {
     /// After the user's statement. DuckDB skips or leaves a scan that cannot change the result, as in a join with an
     /// empty table. Its records are filtered out then, and the query reads them from the start.
     pub(super) fn unread(self, run: &mut Inspected) -> Result<(Self, String)> {
-        let may_hide_limit = run.request.enclosed.as_ref().is_none_or(|enclosed| enclosed.enclosing.is_named);
+        let is_named = run.request.enclosed.as_ref().is_none_or(|enclosed| enclosed.enclosing.is_named);
         let supply = match self {
-            Self::Enclosed(scan, _) if scan.was_left() && may_hide_limit => return Err(enclosed::stopped_early()),
             Self::Enclosed(ref scan, _) if scan.has_begun() && !scan.was_left() => {
                 return Ok((self, NOTHING_TO_ASK.to_owned()));
             }
+            _ if is_named => return Err(enclosed::left_unread()),
             Self::Enclosed(_, supply) | Self::Ready(supply) => supply,
             _ => return Err(out_of_order()),
         };
