@@ -114,3 +114,14 @@ def test_rows_that_duckdb_would_hide_are_not_committed(world, subquery, verb):
         world.program.run(f"BEGIN; INSERT INTO t {NO_ROW}; {verb.format(subquery)}; COMMIT")
 
     assert sum(line["rows_imported"] for line in world.program.run(verb.format(subquery))) == RECORDS
+
+
+@pytest.mark.parametrize("client", ["program", "stock_duckdb"])
+@pytest.mark.parametrize("verb", VERBS)
+def test_duckdb_hides_no_row_of_a_table_that_takes_no_placeholder(world, subquery, verb, client):
+    client = getattr(world, client)
+    client.run("CREATE TABLE t (a BIGINT NOT NULL, b BIGINT)")
+
+    client.run(verb.format(subquery))
+
+    assert client.run("SELECT count(*) AS rows FROM t WHERE random() >= 0") == [{"rows": RECORDS}]

@@ -81,6 +81,8 @@ impl Phase {
                 (ready, nothing())
             }
             (ready @ Self::Rows(RowsPhase::Ready(_)), Step::Placeholder) => {
+                // No statement came before in a transaction of its own, and a placeholder doubles a commit's time.
+                run.owner.takes_placeholder &= answer == run.catalog.transaction;
                 (ready, run.needs_placeholder().to_string())
             }
             (Self::Rows(RowsPhase::Staging(scan)), Step::Scanned) => {

@@ -58,7 +58,7 @@ const STEPS: [(Step, &str, &str, Input); 24] = [
     (Step::Cutoff, "cutoff", "kafka_cutoff", Input::Value(NOTHING)),
     (Step::RejectedRecord, "rejected record", "kafka_query", Input::Records("(${rejected_records})")),
     (Step::Unmoved, "unmoved", "kafka_query", Input::Value(include_str!("../sql/unmoved.sql"))),
-    (Step::Placeholder, "placeholder", "kafka_query", Input::Value(NOTHING)),
+    (Step::Placeholder, "placeholder", "kafka_query", Input::Value("current_transaction_id()::VARCHAR")),
     (Step::RowsQuery, "rows", "kafka_query", Input::Value(NOTHING)),
     (Step::Counted, "counted", "kafka_query", Input::Value("(SELECT count(*) FROM ${into})::VARCHAR")),
     (Step::Unread, "unread", "kafka_query", Input::Value(NOTHING)),

@@ -2,6 +2,7 @@
     'current_database', current_database(),
     'current_schema', current_schema(),
     'memory_limit', try(parse_formatted_bytes(current_setting('memory_limit'))),
+    'transaction', current_transaction_id()::VARCHAR,
     'search_path', current_schemas(false),
     'schemas', (SELECT list([database_name, schema_name]) FROM duckdb_schemas()),
     'triggers', (SELECT list([database_name, schema_name, table_name]) FROM duckdb_triggers()),

@@ -17,6 +17,8 @@ pub(crate) const BOOKS_COMMENT: &str =
 pub(crate) struct Catalog {
     /// In bytes.
     pub memory_limit: Option<u64>,
+    /// The id of the transaction that it was read in.
+    pub transaction: String,
     current_database: String,
     current_schema: String,
     /// As database and schema.
@@ -31,6 +33,7 @@ pub(crate) struct Catalog {
 #[derive(Deserialize)]
 struct Answer {
     memory_limit: Option<u64>,
+    transaction: String,
     current_database: String,
     current_schema: String,
     search_path: Vec<String>,
@@ -88,8 +91,17 @@ fn same(one: &str, other: &str) -> bool {
 
 impl Catalog {
     pub(crate) fn parse(answer: &str) -> serde_json::Result<Self> {
-        let Answer { memory_limit, current_database, current_schema, search_path, schemas, triggers, tables, columns } =
-            serde_json::from_str(answer)?;
+        let Answer {
+            memory_limit,
+            transaction,
+            current_database,
+            current_schema,
+            search_path,
+            schemas,
+            triggers,
+            tables,
+            columns,
+        } = serde_json::from_str(answer)?;
         let mut columns_of = HashMap::<_, Vec<_>>::new();
         columns.into_iter().flatten().for_each(|listed| columns_of.entry(listed.table_oid).or_default().push(listed));
         let mut tables = tables.unwrap_or_default();
@@ -103,6 +115,7 @@ impl Catalog {
         });
         Ok(Self {
             memory_limit,
+            transaction,
             current_database,
             current_schema,
             schemas,
