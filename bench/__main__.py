@@ -13,22 +13,15 @@ from pathlib import Path
 from bench import MISSED_TARGET, generate, peers, to_parquet
 from bench.chart import chart
 from bench.contenders import Course, filtered_insert, imports_and_loads, made_table, scans
+from bench.distance import FarCluster, far_cluster
 from bench.race import Contender, race
 from bench.report import report
 from bench.targets import compare
 from bench.workloads import WORKLOADS
-from tests.harness.broker import Broker
 from tests.harness.paths import CACHE
 from tests.harness.registry import Registry
-from tests.harness.secured.sasl_ssl import SaslSslBroker
 
 FOLDER = CACHE / "bench"
-
-# What else runs on a workload's topic, besides its import.
-_EXTRAS: dict[str, list[Callable[[Course], list[Contender]]]] = {
-    "avro": [made_table, filtered_insert, scans, peers.contenders, to_parquet.contenders],
-    "json": [made_table, to_parquet.contenders],
-}
 
 
 def _positive(text: str) -> int:
@@ -48,14 +41,19 @@ def _options() -> argparse.Namespace:
     return parser.parse_args()
 
 
-def _contenders(options: argparse.Namespace, broker: Broker, servers: ExitStack) -> Iterator[Contender]:
+def _contenders(options: argparse.Namespace, cluster: FarCluster, servers: ExitStack) -> Iterator[Contender]:
+    # What else runs on a workload's topic, besides its import.
+    extras: dict[str, list[Callable[[Course], list[Contender]]]] = {
+        "avro": [made_table, filtered_insert, scans, cluster.contenders, peers.contenders, to_parquet.contenders],
+        "json": [made_table, to_parquet.contenders],
+    }
     for workload in WORKLOADS:
         if any(fnmatchcase(workload.name, pattern.split("/")[0]) for pattern in options.only):
             dataset = replace(workload.dataset, records=options.records or workload.dataset.records)
             sized, registry = replace(workload, dataset=dataset), servers.enter_context(Registry())
             workload.messages.register(dataset, registry)
-            course = Course(sized, generate.filled_topic(sized, broker, registry), registry.url, FOLDER)
-            for make in [imports_and_loads, *_EXTRAS.get(workload.name, [])]:
+            course = Course(sized, generate.filled_topic(sized, cluster.broker, registry), registry, FOLDER)
+            for make in [imports_and_loads, *extras.get(workload.name, [])]:
                 yield from make(course)
 
 
@@ -69,14 +67,13 @@ def main() -> int:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
             sys.exit(f"Another benchmark is using {FOLDER}.")
-        broker = servers.enter_context(SaslSslBroker(FOLDER / "broker"))
-        os.environ.update(broker.environment)
-        everyone = _contenders(options, broker, servers)
+        cluster = servers.enter_context(far_cluster(FOLDER / "broker"))
+        os.environ.update(cluster.environment)
+        everyone = _contenders(options, cluster, servers)
         chosen = [each for each in everyone if any(fnmatchcase(each.name, pattern) for pattern in options.only)]
         if not chosen:
             sys.exit("--only names no run.")
         results = {} if options.generate_only else race(chosen, options.repeats)
-        broker.stop()
     if results:
         print(f"{os.cpu_count()} cores, shared with the broker; medians of {options.repeats}.\n\n{report(results)}")
     if options.chart:

@@ -8,10 +8,12 @@ from pathlib import Path
 import duckdb
 
 from bench import generate
+from bench.formats import PARQUET
 from bench.race import Contender
 from bench.workloads import Workload
 from tests.harness import paths
 from tests.harness.measure import Usage, measure
+from tests.harness.registry import Registry
 from tests.harness.secured.sasl_ssl import SaslSslBroker
 from tests.harness.sql import arguments, import_into
 from tests.harness.topic import Topic
@@ -23,7 +25,7 @@ class Course:
 
     workload: Workload
     topic: Topic
-    registry_url: str
+    registry: Registry
     # For files and scratch space. The system's temporary folder may be in memory.
     folder: Path
 
@@ -34,7 +36,7 @@ class Course:
         return {
             **({"CONNECTION_NAME": SaslSslBroker.CONNECTION_NAME} if workload.is_secured else brokers),
             **({"REJECT_LIMIT": "unlimited"} if workload.bad_every else {}),
-            "SCHEMA_REGISTRY_URL": self.registry_url,
+            "SCHEMA_REGISTRY_URL": self.registry.url,
             "TOPIC_NAME": self.topic.name,
             "RECORD_VALUE_FORMAT": workload.messages.name,
             "FETCH_CLIENT": workload.fetch_client,
@@ -67,13 +69,13 @@ def imports_and_loads(course: Course) -> list[Contender]:
         statements["file"] = (
             f"SET preserve_insertion_order = false; INSERT INTO {dataset.name} SELECT *, {dataset.position} FROM {rows}"
         )
-    return [course.contender(suffix, partial(_fill, course, sql)) for suffix, sql in statements.items()]
+    return [course.contender(suffix, partial(fill, course, sql)) for suffix, sql in statements.items()]
 
 
 def made_table(course: Course) -> list[Contender]:
     """The import makes the table, and so watches for new fields and for values that need a wider type."""
     statement = import_into("made", {**course.properties, "CREATE_TABLE": "true"})
-    return [course.contender("create-table", partial(_fill, course, statement, "made"))]
+    return [course.contender("create-table", partial(fill, course, statement, "made"))]
 
 
 def filtered_insert(course: Course) -> list[Contender]:
@@ -81,21 +83,29 @@ def filtered_insert(course: Course) -> list[Contender]:
     name = course.workload.dataset.name
     records = import_into(f"(LIKE {name})", course.properties)
     statement = f"INSERT INTO {name} FROM ({records}) WHERE quantity > 0 AND currency <> 'XTS'"
-    return [course.contender("filtered-insert", partial(_fill, course, statement))]
+    return [course.contender("filtered-insert", partial(fill, course, statement))]
 
 
 def scans(course: Course) -> list[Contender]:
     """Every column is decoded, and nothing is stored."""
-    counted = f"SELECT count(*) AS records, count(COLUMNS(*)) FROM kafka_import({arguments(course.properties)})"
-    check = f"SELECT if(records = {course.workload.dataset.records}, 0, error('a wrong count')), * FROM ({counted})"
-    run = [str(paths.program()), "run", ":memory:", "-c"]
+    dataset = course.workload.dataset
+    topic = f"kafka_import({arguments(course.properties)})"
+    file = PARQUET.reader(dataset, generate.local_file(dataset, PARQUET, course.folder))
+
+    def scan(rows: str, threads: int) -> partial[Usage]:
+        # Unlike a count, the last value of a column cannot come from a file's statistics.
+        read = f"SELECT count(*) AS records, last(COLUMNS(*)) FROM {rows}"
+        check = f"SELECT if(records = {dataset.records}, 0, error('a wrong count')), * FROM ({read})"
+        return partial(measure, [str(paths.program()), "run", ":memory:", "-c", f"SET threads = {threads}; {check}"])
+
     return [
-        course.contender(suffix, partial(measure, [*run, f"SET threads = {threads}; {check}"]))
-        for threads, suffix in [(1, "scan-1-thread"), (2, "scan-2-threads")]
+        course.contender("scan-1-thread", scan(topic, 1)),
+        course.contender("scan-2-threads", scan(topic, 2)),
+        course.contender("scan-file", scan(f"(SELECT *, {dataset.position} FROM {file})", 2)),
     ]
 
 
-def _fill(course: Course, statement: str, other_table: str | None = None) -> Usage:
+def fill(course: Course, statement: str, other_table: str | None = None) -> Usage:
     dataset = course.workload.dataset
     with tempfile.TemporaryDirectory(dir=course.folder) as scratch:
         database = Path(scratch) / "bench.duckdb"

@@ -48,12 +48,12 @@ def avro_file(dataset: Dataset, folder: Path) -> Path:
     return file
 
 
-def filled_topic(workload: Workload, broker: Broker, registry: Registry) -> Topic:
+def filled_topic(workload: Workload, broker: Broker, registry: Registry, suffix: str = "") -> Topic:
     dataset = workload.dataset
     message = workload.messages.message(dataset)
     if workload.bad_every:
         message += f" || if({workload.is_bad}, unhex('00'), ''::BLOB)"
-    topic = Topic(broker, f"{workload.messages.name}-{_name(dataset, message)}")
+    topic = Topic(broker, f"{workload.messages.name}-{_name(dataset, message)}{suffix}")
     topic.partitions = dataset.partitions
     if topic.exists():
         topic.await_leaders()

@@ -19,7 +19,7 @@ def report(results: Mapping[str, Result]) -> str:
             memory = _beside(f"{compared.memory_ratio:.2f}", target.max_memory_ratio)
         else:
             memory = _beside(f"{compared.extra_mib:+.0f} MiB", target.max_extra_mib)
-        time = _beside(f"{compared.time_ratio:.2f}", target.max_time_ratio)
+        time = _beside(f"{compared.time_ratio:.2f}{' in CPU' if target.counts_cpu else ''}", target.max_time_ratio)
         has_limit = target.max_time_ratio or target.max_extra_mib
         verdict = "" if not has_limit else "met" if compared.is_met else "MISSED"
         ratios.append([target.subject, target.against, time, memory, verdict])

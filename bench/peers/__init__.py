@@ -19,7 +19,7 @@ def contenders(course: Course) -> list[Contender]:
     file = generate.avro_file(dataset, course.folder)
     few = max(dataset.records // _PYTHON_SHARE, 1)
     source = json.dumps({**course.topic.broker.client_settings(), "group.id": "bench"})
-    consumer = [source, course.registry_url, course.topic.name, dataset.create_table, dataset.name]
+    consumer = [source, course.registry.url, course.topic.name, dataset.create_table, dataset.name]
     return [
         course.contender("clickhouse", partial(_run, course, "clickhouse", dataset.records, str(file))),
         course.contender("python", partial(_run, course, "python_consumer", few, *consumer), few),

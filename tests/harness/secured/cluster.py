@@ -17,9 +17,9 @@ from confluent_kafka.admin import (  # type: ignore[attr-defined]
 from tests.harness.broker import Broker, Listener
 from tests.harness.ports import LOOPBACK, ClosedPort
 from tests.harness.secured.certificates import Certificate
-from tests.harness.secured.identity_provider import AUDIENCE, CLIENT_ID, ISSUER, IdentityProvider
+from tests.harness.secured.identity_provider import CLIENT_ID, IdentityProvider
 from tests.harness.secured.planted import secret
-from tests.harness.secured.sasl_ssl import plain_settings, tls_settings
+from tests.harness.secured.sasl_ssl import oauth_settings, plain_settings, scram_settings, tls_settings
 from tests.harness.waiting import DEADLINE_SECONDS
 
 SCRAM_SESSION_SECONDS = 4
@@ -35,8 +35,6 @@ EVENT_HUBS_PASSWORD = (
 # As OCI Streaming forms user names, and with signs that its tokens have.
 OCI_USERNAME = "tenancy/domain/importer/ocid1.streampool.oc1.phx.example"
 OCI_PASSWORD = f"{secret('oci')};#<[+(:"
-
-_SECURITY = "org.apache.kafka.common.security"
 
 
 class SecuredCluster:
@@ -86,18 +84,9 @@ class SecuredCluster:
         logins = {
             **plain,
             "sasl.enabled.mechanisms": "PLAIN,SCRAM-SHA-256,SCRAM-SHA-512,OAUTHBEARER",
-            "scram-sha-256.sasl.jaas.config": f"{_SECURITY}.scram.ScramLoginModule required;",
-            "scram-sha-512.sasl.jaas.config": f"{_SECURITY}.scram.ScramLoginModule required;",
-            "oauthbearer.sasl.jaas.config": f"{_SECURITY}.oauthbearer.OAuthBearerLoginModule required;",
-            "oauthbearer.sasl.server.callback.handler.class": f"{_SECURITY}.oauthbearer"
-            ".OAuthBearerValidatorCallbackHandler",
-            # A session ends with its token, so a client that does not renew it is cut off.
-            "oauthbearer.connections.max.reauth.ms": "600000",
+            **scram_settings(),
+            **oauth_settings(key_set),
             "scram-sha-512.connections.max.reauth.ms": str(SCRAM_SESSION_SECONDS * 1000),
-            "sasl.oauthbearer.jwks.endpoint.url": key_set,
-            "sasl.oauthbearer.expected.audience": AUDIENCE,
-            "sasl.oauthbearer.expected.issuer": ISSUER,
-            "sasl.oauthbearer.clock.skew.seconds": "0",
         }
         tls = tls_settings(self.server)
         trust = {"ssl.truststore.type": "PEM", "ssl.truststore.location": str(self.authority.path)}
