@@ -1,13 +1,15 @@
-//! The bytes as a whole fetch, and as the records of one batch whose attributes and count are the first two bytes.
+//! The bytes as an answer to Fetch, as one partition's part of it, and as the records of one batch whose
+//! attributes and count are the first two bytes.
 
 #![no_main]
 
 #[path = "../../udf/kafka/tests/batches/batch_checks.rs"]
 mod batch_checks;
 
-use batch_checks::{read, seal};
+use batch_checks::{read, read_chunk, seal};
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
+    kafka_import_kafka::chunks_of_answer(bytes, 1).into_iter().for_each(|chunk| drop(read_chunk(chunk)));
     let [attributes, count, records @ ..] = bytes else { return };
     let mut batch = vec![0; 61];
     batch[8..12].copy_from_slice(&(49 + records.len() as u32).to_be_bytes());

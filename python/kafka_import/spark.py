@@ -7,6 +7,7 @@ import json
 import logging
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import duckdb
@@ -94,7 +95,8 @@ class _Reader:
                 yield batch.select(wanted.names).cast(wanted)
 
     def _advance(self, start: _Json | None, cap: int | None, ends: _Json | None = None) -> _Json:
-        answer = _ask("advance", {"source": self.source, "start": start, "cap": cap, "ends": ends})
+        about = {"source": self.source, "start": start, "cap": cap, "ends": ends}
+        answer = _ask("advance", about, is_repeated=isinstance(self, DataSourceStreamReader))
         for note in answer["notes"]:
             _log.warning("kafka_import: %s", note)
         position: _Json = answer["position"]
@@ -122,7 +124,7 @@ class _StreamReader(_Reader, DataSourceStreamReader, SupportsTriggerAvailableNow
         return ReadAllAvailable() if cap is None else ReadMaxRows(cap)
 
     def prepareForTriggerAvailableNow(self) -> None:
-        self._ends = _ask("ends", self.source)
+        self._ends = _ask("ends", self.source, is_repeated=True)
 
     def latestOffset(self, start: _Json, limit: ReadLimit) -> _Json:
         return self._advance(start or None, limit.max_rows if isinstance(limit, ReadMaxRows) else None, self._ends)
@@ -136,8 +138,14 @@ def _connect() -> duckdb.DuckDBPyConnection:
     return connect(config={"threads": 1}).execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
 
 
-def _ask(question: str, about: _Json) -> _Json:
-    with _connect() as connection:
+@cache
+def _lasting_connection() -> duckdb.DuckDBPyConnection:
+    """It stays connected to the brokers. Spark plans a stream in a process of its own, which ends with the query."""
+    return _connect().execute("SELECT kafka_external('keep clients', NULL, 'true')")
+
+
+def _ask(question: str, about: _Json, *, is_repeated: bool = False) -> _Json:
+    with _lasting_connection().cursor() if is_repeated else _connect() as connection:
         [(answer,)] = connection.execute("SELECT kafka_external(?, NULL, ?)", [question, json.dumps(about)]).fetchall()
     parsed: _Json = json.loads(answer)
     return parsed

@@ -75,6 +75,7 @@ impl Backfill {
             Entry::Occupied(known) => known.into_mut(),
             Entry::Vacant(new) => {
                 let catch_up = CatchUp::new(ends(executor.connection, statement, &given)?);
+                keep_clients(executor.connection, true)?;
                 new.insert(Repeated {
                     line: statement.line,
                     catch_up,
@@ -119,12 +120,18 @@ impl Backfill {
                 repeated.show_progress(left, executor.host);
             }
         }
-        if !has_more {
+        if !has_more && !self.imports.is_empty() {
+            keep_clients(executor.connection, false)?;
             let mut reports = std::mem::take(&mut self.imports).into_values().filter_map(|repeated| repeated.report);
             reports.try_for_each(|report| executor.host.show_report(&report))?;
         }
         Ok(has_more)
     }
+}
+
+/// Whether the extension keeps its logins and schemas from one commit to the next.
+fn keep_clients(connection: &Connection, keeps: bool) -> Result<()> {
+    Ok(connection.execute(&format!("SELECT kafka_external('keep clients', NULL, '{keeps}')"))?)
 }
 
 /// Where an import with these properties would end now.

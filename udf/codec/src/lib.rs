@@ -30,4 +30,6 @@ pub use decode::{
 pub use matching::{FieldMap, MatchColumns, Matched, Matcher, Pick, Shapes, Terms, unused_name};
 pub use origin::OriginColumn;
 pub use rows::{Batches, Cell, Rows};
-pub use setup::{conversions, detect_format, format_name, open_format, protobuf_of_file, read_schema_file};
+pub use setup::{
+    conversions, detect_format, format_name, open_format, protobuf_of_file, read_schema_file, uses_registry,
+};

@@ -20,12 +20,12 @@ use crate::types;
 
 enum Step {
     OfTable(Arc<Imports>),
-    External,
+    External(Arc<Imports>),
 }
 
 pub(crate) fn register(extension: &Extension, imports: &Arc<Imports>) -> duckdb_neo::Result<()> {
     Step::OfTable(imports.clone()).register(extension, "kafka_step", "For the SQL that kafka_consumer generates.")?;
-    Step::External.register(
+    Step::External(imports.clone()).register(
         extension,
         "kafka_external",
         "For kafka-import's export, its Python package and its Spark source.",
@@ -70,9 +70,13 @@ impl ScalarCallbacks for Step {
                 let read_type = |text: &str| types::read(context, text);
                 let query = match self {
                     Self::OfTable(imports) => imports.step(step, runs.get(row)?, answer, &read_type)?,
-                    Self::External if step == "error" => recent_error(answer),
-                    Self::External if step == "host" => answer_host(answer)?,
-                    Self::External => answer_external(step, answer, &read_type)?,
+                    Self::External(_) if step == "error" => recent_error(answer),
+                    Self::External(_) if step == "host" => answer_host(answer)?,
+                    Self::External(imports) if step == "keep clients" => {
+                        imports.keep_clients(answer == "true");
+                        String::new()
+                    }
+                    Self::External(imports) => answer_external(step, answer, &imports.kept(), &read_type)?,
                 };
                 writer.set(row, Some(&query))?;
             }

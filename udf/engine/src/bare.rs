@@ -88,8 +88,8 @@ impl BareScan {
     }
 
     /// The columns of a table for the topic, and what feeds them.
-    pub fn columns_for_table(properties: Properties) -> Result<(Vec<Column>, Matched)> {
-        let (scan, matched, _) = Self::for_table(properties)?;
+    pub fn columns_for_table(settings: Settings) -> Result<(Vec<Column>, Matched)> {
+        let (scan, matched, _) = Self::for_table(settings)?;
         // Even if only a registered schema has decided: the columns' names may not lead back to the fields.
         Ok((scan.columns, Matched { is_settled: true, ..matched }))
     }
@@ -103,7 +103,7 @@ impl BareScan {
 
     /// The same columns, and the properties that a first import needs to feed them in the same way.
     pub fn columns_for_statement(properties: &Properties) -> Result<(Vec<Column>, Properties)> {
-        let (scan, matched, shapes) = Self::for_table(properties.clone())?;
+        let (scan, matched, shapes) = Self::for_table(Settings::new(properties.clone())?)?;
         let data = || scan.columns.iter().filter(|column| scan.decoding.own_feed(&column.name).is_none());
         let feeds = |decoding: &Decoding, map: &FieldMap| {
             data().map(|column| decoding.feed(column, map).to_string()).collect::<Vec<_>>()
@@ -120,8 +120,7 @@ impl BareScan {
         Ok((scan.columns, Properties::parse([("RECORD_FIELDS", &*wanted.join(", ")), ("MATCH_COLUMNS", "auto")])?))
     }
 
-    fn for_table(properties: Properties) -> Result<(Self, Matched, Shapes)> {
-        let settings = Settings::new(properties)?;
+    fn for_table(settings: Settings) -> Result<(Self, Matched, Shapes)> {
         let decoding = Decoding::new(&settings, None)?;
         let mut scan = Self { settings, decoding, history: History::default(), columns: Vec::new(), inferred: None };
         let (matched, sample) = scan.infer()?;

@@ -1,12 +1,13 @@
 //! What a scan leads to: the checkpoints to store with its rows, its report, and its rejected records.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use kafka_import_base::{Result, Spool};
 use kafka_import_codec::{NewFields, RowLayout};
-use kafka_import_kafka::{EpochPosition, Source};
+use kafka_import_kafka::{ByTopic, EpochPosition, OffsetRange, Source, TopicLog};
 
-use crate::plan::{Plan, small_reader, tail_before};
+use crate::plan::{Plan, tails_of};
 use crate::report::{Note, NoteKind, PartitionReport};
 use crate::resume::{Checkpoint, Loss, Takeover};
 use crate::scan::{Growth, Input, Outcome, Pending, Records, Tally, Work};
@@ -38,18 +39,16 @@ impl Commit {
 
     /// Fetches the tail of each partition that has not had a record since its start was chosen.
     pub(crate) fn complete_tails(&mut self, source: &dyn Source, settings: &Settings) {
-        let partitions = self.plan.topics.iter().flat_map(|topic| topic.partitions.iter().map(move |at| (topic, at)));
-        let mut reader = None;
-        for (((topic, at), tally), tail) in partitions.zip(&self.tallies).zip(&mut self.tails) {
-            if tail.is_some() || tally.next_offset <= at.log.earliest {
-                continue;
-            }
-            let reader = reader.get_or_insert_with(|| small_reader(source, settings)).as_mut().ok();
-            match reader.map(|reader| tail_before(reader, &topic.log.name, &at.log, tally.next_offset)) {
-                Some(Ok(found)) => *tail = found,
-                // The import does not need those records, and a move says so if it lacks them.
-                _ => return,
-            }
+        let partitions = self.plan.partitions_with_topics().zip(&self.tallies).zip(&mut self.tails);
+        let (places, tails): (Vec<_>, Vec<_>) = partitions
+            .filter(|(((_, at), tally), tail)| tail.is_none() && tally.next_offset > at.log.earliest)
+            .map(|(((topic, at), tally), tail)| {
+                (OffsetRange::new(&topic.log.name, at.log.partition, at.log.earliest..tally.next_offset), tail)
+            })
+            .unzip();
+        // The import does not need those records, and a move says so if it lacks them.
+        for (found, tail) in tails_of(source, settings, &places).zip(tails) {
+            *tail = found;
         }
     }
 
@@ -87,8 +86,9 @@ impl Commit {
     /// All that stand afterwards. With `rows_have_offsets`, the scan's rows raise the table's highest offsets.
     pub fn checkpoints(&self, rows_have_offsets: bool) -> Vec<Checkpoint> {
         let (mut others, mut own) = (self.plan.other_checkpoints.clone(), Vec::new());
-        let partitions = self.plan.topics.iter().flat_map(|topic| topic.partitions.iter().map(move |at| (topic, at)));
-        for (((topic, partition), tally), tail) in partitions.zip(&self.tallies).zip(&self.tails) {
+        for (((topic, partition), tally), tail) in
+            self.plan.partitions_with_topics().zip(&self.tallies).zip(&self.tails)
+        {
             let (number, takeover) = (partition.log.partition, partition.takeover);
             let highest_row = Takeover::own(takeover, tally.highest_row.filter(|_| rows_have_offsets));
             let table_offset = partition.table_offset.max(highest_row);
@@ -158,32 +158,31 @@ impl Staged {
 }
 
 /// A client goes on without a word in a topic that was made again, or in a log that was cut back and has grown.
-pub(crate) fn confirm(source: &dyn Source, plan: &Plan, outcome: &Outcome) -> Result<()> {
-    let mut tallies = outcome.tallies.iter();
-    for topic in &plan.topics {
-        let read = topic.partitions.iter().zip(&mut tallies).filter(|(partition, _)| !partition.offsets.is_empty());
-        let read: Vec<_> = read.map(|(partition, tally)| (partition, tally.next_offset)).collect();
-        let Some((first, _)) = read.first() else { continue };
-        let name = &topic.log.name;
-        let now = source.describe(name)?;
-        if now.topic_id != topic.log.topic_id {
-            return Err(Loss::Recreated { position: first.offsets.start }.error(name, first.log.partition));
+///
+/// `logs` has each topic that was read, as it was after its last record.
+pub(crate) fn confirm(source: &dyn Source, plan: &Plan, outcome: &Outcome, logs: &[TopicLog]) -> Result<()> {
+    let (logs, mut moved) =
+        (HashMap::<_, _>::from_iter(logs.iter().map(|log| (&log.name, log))), ByTopic::<Vec<_>>::new());
+    for ((topic, at), tally) in
+        plan.partitions_with_topics().zip(&outcome.tallies).filter(|((_, at), _)| !at.offsets.is_empty())
+    {
+        let (name, partition, offset) = (&topic.log.name, at.log.partition, tally.next_offset);
+        if logs[name].topic_id != topic.log.topic_id {
+            return Err(Loss::Recreated { position: at.offsets.start }.error(name, partition));
         }
-        let moved = read.iter().filter_map(|&(plan, offset)| {
-            let (partition, leader_epoch) = (plan.log.partition, plan.log.leader_epoch?);
-            let log = now.partitions.iter().find(|log| log.partition == partition)?;
-            (log.leader_epoch != Some(leader_epoch) && offset >= log.earliest).then_some(EpochPosition {
-                partition,
-                offset,
-                leader_epoch,
-            })
-        });
-        let moved: Vec<_> = moved.collect();
-        let cuts = source.find_cuts(name, &moved)?;
-        if let Some((at, &cut)) =
-            moved.iter().find_map(|at| Some((at, cuts.get(&at.partition)?)).filter(|(at, cut)| **cut < at.offset))
+        if let (Some(leader_epoch), Some(now)) =
+            (at.log.leader_epoch, logs[name].partitions.iter().find(|log| log.partition == partition))
+            && now.leader_epoch != Some(leader_epoch)
+            && offset >= now.earliest
         {
-            return Err(Loss::CutBack { position: at.offset, cut }.error(name, at.partition));
+            moved.entry(name.clone()).or_default().push(EpochPosition { partition, offset, leader_epoch });
+        }
+    }
+    for (name, cuts) in source.find_cuts(&moved)? {
+        for at in &moved[&name] {
+            if let Some(&cut) = cuts.get(&at.partition).filter(|cut| **cut < at.offset) {
+                return Err(Loss::CutBack { position: at.offset, cut }.error(&name, at.partition));
+            }
         }
     }
     Ok(())

@@ -5,12 +5,11 @@ use std::sync::Arc;
 use kafka_import_base::{Column, ColumnType, Error, Result};
 use kafka_import_codec::{
     Conversions, FedColumn, Feed, FieldHistory, FieldMap, FieldNaming, Format, Matched, Matcher, OriginColumn, Pick,
-    RecordField, RowLayout, RowRules, Side, Terms, Unnest, format_name, open_format,
+    RecordField, RowLayout, RowRules, Side, Terms, Unnest, format_name, open_format, uses_registry,
 };
 use kafka_import_request::{OnNewField, key};
 
-use crate::registry;
-use crate::scan::{Records, Sample};
+use crate::scan::{Records, Sample, fetch_first_schemas};
 use crate::settings::Settings;
 
 /// With `UNNEST`, the column that numbers a record's rows.
@@ -35,7 +34,7 @@ impl Decoding {
             Some(items) => items.iter().filter_map(RecordField::path).any(|path| path.side == side),
             None => side == Side::Value,
         };
-        let registry = registry::open_registry(properties, settings.broker.stall_timeout)?;
+        let registry = settings.registry()?;
         let sides = [Side::Key, Side::Value].into_iter().filter(|&side| is_selected(side));
         let formats = sides.map(|side| Ok((side, open_format(properties, side, registry.as_ref())?)));
         let formats = formats.collect::<Result<Vec<_>>>()?;
@@ -75,7 +74,15 @@ impl Decoding {
         Ok(Self { matcher, formats, settings: settings.clone() })
     }
 
+    /// For records of several topics, so that the registry is not asked about one after another.
+    pub fn fetch_first_schemas(&self, records: &[&Records]) -> Result<()> {
+        let sides =
+            self.formats.iter().map(|(side, _)| *side).filter(|side| uses_registry(&self.settings.properties, *side));
+        fetch_first_schemas(records, &self.settings, &sides.collect::<Vec<_>>())
+    }
+
     pub(crate) fn survey(&self, records: &Records, bad_allowed: u64) -> Result<Sample> {
+        self.fetch_first_schemas(&[records])?;
         records.survey(&self.formats, &self.settings, bad_allowed)
     }
 
@@ -85,7 +92,7 @@ impl Decoding {
         let data: Vec<Column> =
             columns.iter().filter(|column| self.own_feed(&column.name).is_none()).cloned().collect();
         let mut matched = match self.matcher.reuse(&data, stored) {
-            Some(matched) => matched,
+            Some(matched) => self.fetch_first_schemas(&[records]).map(|()| matched)?,
             None => self.matcher.fit(&data, stored, &self.survey(records, records.bad_allowed())?.shapes)?,
         };
         matched.map.inferred = stored.map(|stored| stored.inferred.clone()).unwrap_or_default();

@@ -4,10 +4,12 @@
 //! through a [`Scan`], and [`Scan::finish`] gives the [`Commit`]: the only source of checkpoints.
 
 mod bare;
+mod clients;
 mod commit;
 mod decoding;
 mod external;
 mod follow;
+mod head_start;
 mod offsets;
 mod plan;
 mod registry;
@@ -22,22 +24,24 @@ mod tail;
 mod unused;
 
 pub use bare::{BareScan, Narrowing, check_bare};
+pub use clients::Clients;
 pub use commit::{Commit, Staged};
 pub use decoding::Decoding;
 pub use external::export::{Export, ExportPass, Exported, FolderState};
 pub use external::{SparkTask, answer_external};
 pub use follow::{Follower, Shape, TypePlace};
+pub use head_start::give_head_start;
 pub use kafka_import_codec::{Batches, OriginColumn, is_same_member};
 pub use offsets::{CatchUp, TopicOffsets};
 pub use plan::{PartitionPlan, Plan, TopicPlan, gone_note, topic_names};
-pub use registry::{open_registry, probe_registry};
+pub use registry::probe_registry;
 pub use rejected::{rejected_columns, rejected_rows};
 pub use report::{Note, NoteKind, PartitionReport, Report, TableReport};
 pub use resume::{
     Bound, Checkpoint, Doubt, History, Keeper, Lookalike, OnLoss, Reset, Resets, ResumeFrom, TableOffsets, Takeover,
 };
 pub use retry::{Retried, Retry};
-pub use scan::{Pending, Polled, Records, Rejects, Scan, Share, Tap};
+pub use scan::{Pending, Polled, Records, Rejects, Scan, Share, Tap, fetch_first_schemas};
 pub use session::{Pass, Session};
-pub use settings::{OffsetList, Place, RejectLimit, Retention, Settings, Target, needs_staging};
+pub use settings::{KeptClients, OffsetList, Place, RejectLimit, Retention, Settings, Target, needs_staging};
 pub use tail::Tail;

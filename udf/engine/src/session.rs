@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use kafka_import_base::{Cancel, Result, Spool};
 use kafka_import_codec::RowLayout;
-use kafka_import_kafka::{Source, TopicLog, connect};
+use kafka_import_kafka::{ByTopic, Source, TopicLog};
 use kafka_import_request::key;
 
 use crate::commit::{Commit, Staged, confirm};
@@ -22,9 +22,9 @@ pub struct Session {
 }
 
 impl Session {
-    /// Connects to the brokers.
+    /// Connects to the brokers, unless the settings' clients have.
     pub fn open(settings: Settings) -> Result<Self> {
-        let source = connect(&settings.broker)?;
+        let source = settings.clients.brokers(&settings.broker)?;
         Ok(Self::with_source(settings, source))
     }
 
@@ -48,7 +48,14 @@ impl Session {
 
     /// Fixes the range of each partition: from where `history` says to resume, to its end as it is now.
     pub fn plan(&self, history: &History) -> Result<Pass> {
-        plan::plan(self.source(), &self.settings, history)
+        let names = plan::topic_names(self.source(), &self.settings.topics)?;
+        self.settings.check_topics(&names)?;
+        self.plan_over(self.source.describe_all(&names)?, history)
+    }
+
+    /// The same, for its topics as they were described a moment ago.
+    pub fn plan_over(&self, logs: Vec<TopicLog>, history: &History) -> Result<Pass> {
+        plan::plan(self.source(), &self.settings, history, logs)
             .map(|plan| Pass { keeps_tails: true, ..self.pass_over(plan) })
     }
 
@@ -59,32 +66,38 @@ impl Session {
 
     pub(crate) fn pass_over(&self, plan: Plan) -> Pass {
         let (cap, on_loss) = (self.settings.record_cap(true), self.settings.on_loss);
-        Pass { session: self.clone(), plan, cap, on_loss, keeps_rejected: true, keeps_tails: false }
+        Pass { session: self.clone(), plan, cap, on_loss, keeps_rejected: true, keeps_tails: false, head_start: None }
     }
 
     /// For `COMMIT_GROUP_OFFSETS`, after the commit. The group's offsets are for dashboards, and are never read back.
     pub fn copy_to_group(&self, positions: &TopicOffsets) -> Result<()> {
         let group = self.settings.properties.get(key::GROUP_ID).unwrap_or_default();
-        for name in plan::topic_names(self.source(), &self.settings.topics)? {
-            let (topic, mut offsets) = (self.source.describe(&name)?, positions.of_topic(&name));
-            offsets.retain(|partition, _| topic.partitions.iter().any(|log| log.partition == *partition));
-            if !offsets.is_empty() {
-                self.source.commit_offsets(group, &name, &offsets)?;
-            }
+        let mut offsets = ByTopic::new();
+        for topic in self.source.describe_all(&plan::topic_names(self.source(), &self.settings.topics)?)? {
+            let mut own = positions.of_topic(&topic.name);
+            own.retain(|partition, _| topic.partitions.iter().any(|log| log.partition == *partition));
+            offsets.insert(topic.name, own);
         }
-        Ok(())
+        self.source.commit_offsets(group, &offsets)
     }
+}
+
+/// All records of a pass, and its topics as they were afterwards.
+pub(crate) struct HeadStart {
+    pub records: Arc<Spool>,
+    pub logs: Vec<TopicLog>,
 }
 
 /// One read of fixed ranges, which has not begun.
 pub struct Pass {
-    session: Session,
+    pub(crate) session: Session,
     pub plan: Plan,
     pub(crate) cap: Option<u64>,
     pub(crate) on_loss: OnLoss,
     keeps_rejected: bool,
     /// Whether its checkpoints are stored, and so may have to be found in a mirror one day.
     keeps_tails: bool,
+    pub(crate) head_start: Option<HeadStart>,
 }
 
 impl Pass {
@@ -101,7 +114,8 @@ impl Pass {
     /// Its records, to take a sample of.
     pub fn records(&self) -> Records {
         let Session { settings, source } = &self.session;
-        let input = Input::Brokers { source: source.clone(), stall_timeout: settings.broker.stall_timeout };
+        let read_ahead = self.head_start.as_ref().map(|start| start.records.clone());
+        let input = Input::Brokers { source: source.clone(), stall_timeout: settings.broker.stall_timeout, read_ahead };
         Records::new(input, self.plan.jobs(), settings)
     }
 
@@ -144,7 +158,11 @@ impl Pass {
     fn confirmed(self, work: Work) -> Pending<Commit> {
         let rejected = work.rejected.clone().unwrap_or_default();
         Pending::new(work).then(move |outcome| {
-            confirm(self.session.source(), &self.plan, &outcome)?;
+            let logs = match self.head_start {
+                Some(start) => start.logs,
+                None => self.session.source().describe_all(&self.plan.topics_read())?,
+            };
+            confirm(self.session.source(), &self.plan, &outcome, &logs)?;
             let mut commit = Commit::new(self.plan, outcome, rejected);
             if self.keeps_tails {
                 commit.complete_tails(self.session.source(), self.session.settings());

@@ -47,6 +47,10 @@ impl Tail {
         self.0.is_empty()
     }
 
+    pub(crate) fn is_whole(&self) -> bool {
+        self.0.len() == TAIL_RECORDS
+    }
+
     /// The earliest of its timestamps, if all of its records have one.
     pub(crate) fn since(&self) -> Option<i64> {
         self.0.iter().map(|digest| digest.timestamp).min().flatten()

@@ -10,7 +10,10 @@ pub use http::{Client, Reply, basic_authorization, escape, origin};
 pub use security::Redactor;
 pub use security::token::{Grant, Issuer, Oidc, Tokens};
 pub use settings::{BrokerSettings, FetchClient};
-pub use source::direct::Batches;
+pub use source::direct::{Batches, Chunk, chunks_of_answer};
 pub use source::probe::{Address, ProbeStep, probe_advertised, probe_bootstrap};
-pub use source::{EpochPosition, Fetched, Next, Offsets, PartitionLog, RangeReader, Reader, Source, TopicLog, connect};
+pub use source::{
+    ByTopic, Demand, EpochPosition, Fetched, Next, OffsetRange, Offsets, OpenReader, PartitionLog, RangeReader, Reader,
+    Source, TopicLog, connect,
+};
 pub use tls::Tls;

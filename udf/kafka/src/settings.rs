@@ -22,6 +22,7 @@ pub struct BrokerSettings {
     pub bootstrap_servers: String,
     pub stall_timeout: Duration,
     pub max_fetch_bytes: u64,
+    pub max_partition_bytes: u64,
     pub fetch_client: FetchClient,
     pub security: Arc<Security>,
     pub client_settings: Vec<(&'static str, String)>,
@@ -34,12 +35,13 @@ impl BrokerSettings {
         let properties = &kafka_import_request::with_connection(properties)?;
         let poll_ms = properties.count(key::POLL_TIMEOUT_MS).unwrap_or(0);
         let stall_ms = properties.count(key::STALL_TIMEOUT_MS).unwrap_or(poll_ms.max(DEFAULT_STALL_MS));
-        let fetch_limits = [key::FETCH_MAX_BYTES, key::MAX_PARTITION_FETCH_BYTES].map(|name| properties.count(name));
+        let limit = |name| properties.count(name).unwrap_or(u64::MAX);
         let stall_timeout = Duration::from_millis(stall_ms.min(LONGEST_STALL_MS));
         Ok(Self {
             bootstrap_servers: bootstrap_servers(properties)?,
             stall_timeout,
-            max_fetch_bytes: fetch_limits.into_iter().flatten().min().unwrap_or(u64::MAX),
+            max_fetch_bytes: limit(key::FETCH_MAX_BYTES),
+            max_partition_bytes: limit(key::MAX_PARTITION_FETCH_BYTES),
             fetch_client: match properties.get(key::FETCH_CLIENT) {
                 Some("direct") => FetchClient::Direct,
                 Some("librdkafka") => FetchClient::Librdkafka,
@@ -48,6 +50,11 @@ impl BrokerSettings {
             security: Arc::new(Security::new(properties, stall_timeout)?),
             client_settings: parse_client_settings(properties.given(key::CLIENT_SETTINGS).unwrap_or_default())?,
         })
+    }
+
+    /// Of several values, the last counts.
+    pub(crate) fn client_setting(&self, name: &str) -> Option<&str> {
+        self.client_settings.iter().rfind(|(given, _)| *given == name).map(|(_, value)| value.as_str())
     }
 }
 

@@ -51,6 +51,12 @@ pub fn format_name(properties: &Properties, side: Side) -> &str {
     name.or(properties.get(names.format)).unwrap_or_default()
 }
 
+/// Whether its records name their schemas in the registry, if there is one.
+pub fn uses_registry(properties: &Properties, side: Side) -> bool {
+    matches!(format_name(properties, side), "avro" | "protobuf" | "json-schema")
+        && properties.given(names(side).schema_file).is_none()
+}
+
 /// The format of a side whose schema file is a Protobuf one.
 pub fn protobuf_of_file(properties: &Properties, side: Side) -> Result<Option<Protobuf>> {
     let names = names(side);

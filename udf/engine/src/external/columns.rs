@@ -6,6 +6,7 @@ use kafka_import_request::{Properties, key};
 
 use super::Host;
 use crate::bare::BareScan;
+use crate::settings::Settings;
 
 impl Host {
     /// Those in `COLUMNS`, if it is given, and the `kafka_*` ones. Uses no network.
@@ -23,7 +24,7 @@ impl Host {
 
     /// From a sample of the records.
     pub(super) fn inferred(self, properties: Properties) -> Result<(Vec<Column>, Matched)> {
-        let (mut columns, mut matched) = BareScan::columns_for_table(properties)?;
+        let (mut columns, mut matched) = BareScan::columns_for_table(Settings::new(properties)?)?;
         // Spark opens none of these in a file, and text keeps all their digits.
         let portable = |ty| match ty {
             ColumnType::Uuid | ColumnType::Time(_) | ColumnType::Timestamp { unit: TimeUnit::Nano, .. }

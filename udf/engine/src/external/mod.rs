@@ -11,7 +11,7 @@ use serde_json::json;
 pub use spark_task::SparkTask;
 
 use crate::resume::way_past;
-use crate::settings::Settings;
+use crate::settings::{KeptClients, Settings};
 
 /// What keeps the rows.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -62,12 +62,12 @@ impl Host {
 }
 
 /// `kafka_external`: what a client asks of the extension, and the answer as JSON.
-pub fn answer_external(question: &str, text: &str, read_type: ReadType) -> Result<String> {
+pub fn answer_external(question: &str, text: &str, kept: &KeptClients, read_type: ReadType) -> Result<String> {
     match question {
         "type" => Ok(to_json(&read_type(text)?)),
         "source" => spark::Source::new(from_json(text)?, read_type).map(|source| to_json(&source)),
-        "ends" => from_json::<spark::Source>(text)?.ends().map(|ends| to_json(&ends)),
-        "advance" => from_json::<spark::Advance>(text)?.answer().map(|advanced| to_json(&advanced)),
+        "ends" => from_json::<spark::Source>(text)?.ends(kept).map(|ends| to_json(&ends)),
+        "advance" => from_json::<spark::Advance>(text)?.answer(kept).map(|advanced| to_json(&advanced)),
         "splits" => from_json::<spark::Cut>(text)?.answer().map(|splits| json!({ "splits": splits }).to_string()),
         _ => Err(Error::new("kafka_external is for kafka-import's own clients, and has no such question")),
     }

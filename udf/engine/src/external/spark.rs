@@ -16,7 +16,7 @@ use crate::offsets::TopicOffsets;
 use crate::plan::Plan;
 use crate::resume::{History, Keeper};
 use crate::session::Session;
-use crate::settings::Settings;
+use crate::settings::{KeptClients, Settings};
 
 const HOST: Host = Host::Spark;
 const VERSION: u64 = 1;
@@ -104,9 +104,9 @@ impl Source {
     }
 
     /// Where the partitions end now.
-    pub(super) fn ends(&self) -> Result<TopicOffsets> {
+    pub(super) fn ends(&self, kept: &KeptClients) -> Result<TopicOffsets> {
         let settings = HOST.settings(&without_start(&Properties::parse(&self.properties)?))?;
-        Ok(TopicOffsets::ends_of(&Session::open(settings)?.plan(&History::default())?.plan))
+        Ok(TopicOffsets::ends_of(&Session::open(kept.shared(settings))?.plan(&History::default())?.plan))
     }
 }
 
@@ -132,8 +132,8 @@ impl Position {
 
 impl Advance {
     /// The next position: the same one, if nothing has changed.
-    pub(super) fn answer(self) -> Result<Advanced> {
-        let (start, settings) = (Position::read(self.start)?, self.source.settings()?);
+    pub(super) fn answer(self, kept: &KeptClients) -> Result<Advanced> {
+        let (start, settings) = (Position::read(self.start)?, kept.shared(self.source.settings()?));
         let (name, checkpoints) = ("Spark's checkpoint".to_owned(), converted(start.checkpoints.clone()));
         let history = History { keeper: Keeper::Spark, name, checkpoints, ..History::default() };
         let mut pass = Session::open(settings.clone())?.plan(&history)?;

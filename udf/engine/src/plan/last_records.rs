@@ -4,23 +4,50 @@ use std::collections::VecDeque;
 use std::ops::Range;
 
 use kafka_import_base::{Cancel, Error, Record, Result};
-use kafka_import_kafka::{Next, PartitionLog, RangeReader, Source};
+use kafka_import_kafka::{Next, OffsetRange, RangeReader, Source};
 
 use crate::settings::Settings;
 use crate::tail::{Digest, TAIL_RECORDS, Tail};
 
-/// A reader for one thread that looks through a log.
-pub(crate) fn small_reader(source: &dyn Source, settings: &Settings) -> Result<RangeReader> {
-    const MEMORY: usize = 8 << 20;
-    Ok(RangeReader::new(source.reader(MEMORY)?, settings.broker.stall_timeout))
+/// A reader for one thread that looks through logs, most likely at `ranges`.
+pub(super) fn reader_for(source: &dyn Source, settings: &Settings, ranges: Vec<OffsetRange>) -> Result<RangeReader> {
+    RangeReader::alone(source, ranges, settings.broker.stall_timeout)
 }
 
-/// The last records before `end`. `None` if there were some, and all have expired.
-pub(crate) fn tail_before(reader: &mut RangeReader, topic: &str, log: &PartitionLog, end: i64) -> Result<Option<Tail>> {
-    let start = start_of(reader, topic, log.partition, log.earliest..end, TAIL_RECORDS as u64)?;
-    let mut tail = Tail::default();
-    each_record(reader, topic, log.partition, start..end, &Cancel::default(), |record| tail.push(Digest::of(record)))?;
-    Ok(Some(tail).filter(|tail| !tail.is_empty() || log.earliest == 0))
+/// The last offsets of `within`, up to so many.
+pub(super) fn last_offsets(within: &OffsetRange, most: u64) -> OffsetRange {
+    let Range { start, end } = within.offsets;
+    OffsetRange { offsets: end.saturating_sub_unsigned(most).max(start)..end, ..within.clone() }
+}
+
+/// The last records of each log, from its earliest offset to some end. It ends early at any trouble.
+///
+/// A tail is `None` if there were records, and all have expired.
+pub(crate) fn tails_of(
+    source: &dyn Source,
+    settings: &Settings,
+    logs: &[OffsetRange],
+) -> impl Iterator<Item = Option<Tail>> {
+    /// Enough where every other offset is a transaction's marker.
+    const LIKELY_OFFSETS: u64 = 4 * TAIL_RECORDS as u64;
+    let likely: Vec<_> = logs.iter().map(|log| last_offsets(log, LIKELY_OFFSETS)).collect();
+    let mut reader = (!logs.is_empty()).then(|| reader_for(source, settings, likely.clone()).ok()).flatten();
+    logs.iter().zip(likely).map_while(move |(log, likely)| tail_of(reader.as_mut()?, log, likely.offsets).ok())
+}
+
+fn tail_of(reader: &mut RangeReader, log: &OffsetRange, likely: Range<i64>) -> Result<Option<Tail>> {
+    let OffsetRange { topic, partition, offsets } = log;
+    let read = |reader: &mut RangeReader, start| {
+        let mut tail = Tail::default();
+        let push = |record: &Record| tail.push(Digest::of(record));
+        each_record(reader, topic, *partition, start..offsets.end, &Cancel::default(), push).map(|()| tail)
+    };
+    let mut tail = read(reader, likely.start)?;
+    if !tail.is_whole() && likely.start > offsets.start {
+        let start = start_of(reader, topic, *partition, offsets.clone(), TAIL_RECORDS as u64)?;
+        tail = read(reader, start)?;
+    }
+    Ok(Some(tail).filter(|tail| !tail.is_empty() || offsets.start == 0))
 }
 
 pub(super) fn each_record(

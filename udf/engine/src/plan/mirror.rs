@@ -6,7 +6,7 @@ use kafka_import_base::{Cancel, Error, Result};
 use kafka_import_kafka::{PartitionLog, RangeReader, Source, TopicLog};
 use kafka_import_request::Topics;
 
-use super::last_records::{each_record, small_reader};
+use super::last_records::{each_record, reader_for};
 use crate::resume::{Checkpoint, History, Keeper, ResumeFrom, Takeover};
 use crate::settings::Settings;
 use crate::tail::{Digest, Search, Tail, Unsure};
@@ -28,7 +28,7 @@ pub(crate) fn moved(
 ) -> Result<Vec<Checkpoint>> {
     let pairs = paired(history, logs, &settings.topics)?;
     let (mut checkpoints, mut doubts) = (Vec::new(), Vec::new());
-    let mut reader = small_reader(source, settings)?;
+    let mut reader = reader_for(source, settings, Vec::new())?;
     for at in &history.checkpoints {
         let Some((_, log)) = pairs.iter().find(|(old, _)| *old == origin(at)) else {
             checkpoints.push(at.clone());
@@ -132,8 +132,10 @@ fn find(
         return Ok(if partition.earliest == 0 { Ok(0) } else { Err(expired()) });
     }
     let alone = TopicLog { partitions: vec![*partition], ..log.clone() };
-    let at_time = tail.since().map(|since| source.offsets_at(&alone, since)).transpose()?;
-    let start = at_time.and_then(|offsets| offsets.get(&partition.partition).copied()).unwrap_or(partition.earliest);
+    let at_time = tail.since().map(|since| source.offsets_at(std::slice::from_ref(&alone), since)).transpose()?;
+    let start = at_time
+        .and_then(|offsets| offsets.get(&log.name)?.get(&partition.partition).copied())
+        .unwrap_or(partition.earliest);
     // Timestamps need not rise, so an equal record can stand anywhere up to the end.
     let mut search = Search::new(tail);
     each_record(reader, &log.name, partition.partition, start..partition.stable_end, cancel, |record| {

@@ -4,6 +4,7 @@ mod access;
 mod apicurio;
 mod confluent;
 mod http;
+mod remembering;
 mod rule_set;
 
 use std::sync::Arc;
@@ -16,10 +17,11 @@ use http::{Http, Patience};
 use kafka_import_base::{Error, Result};
 use kafka_import_codec::{Fault, SchemaId, SchemaSource};
 use kafka_import_request::{Properties, key, with_connection};
+pub(crate) use remembering::Registry;
 use serde::de::IgnoredAny;
 
 /// The registry that the properties name, if any. Uses no network.
-pub fn open_registry(properties: &Properties, stall_timeout: Duration) -> Result<Option<Arc<dyn SchemaSource>>> {
+fn open_registry(properties: &Properties, stall_timeout: Duration) -> Result<Option<Arc<dyn SchemaSource>>> {
     let properties = &with_connection(properties)?;
     let Some(urls) = properties.given(key::SCHEMA_REGISTRY_URL) else { return Ok(None) };
     let access = Arc::new(Access::new(urls, properties, stall_timeout)?);

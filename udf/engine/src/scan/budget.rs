@@ -33,8 +33,8 @@ impl Budget {
     pub(super) fn may_run_out(&self, input: &Input, jobs: &[Job]) -> Result<bool> {
         const RECORDS: u64 = 16;
         let Some(job) = jobs.iter().max_by_key(|job| job.width()) else { return Ok(false) };
-        let (mut reader, mut bytes) = (input.reader(1 << 20)?, 0);
-        reader.open(&job.id, job.offsets.start..job.offsets.end.min(job.offsets.start + RECORDS as i64))?;
+        let (mut reader, mut bytes) = (input.reader(Vec::new())?, 0);
+        reader.open(&job.id, job.first(RECORDS).offsets)?;
         loop {
             match reader.advance()? {
                 Next::Record(record) => bytes += size(&record),

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use kafka_import_base::{PartitionId, Result, Spool, SpoolReader};
-use kafka_import_kafka::{Next, RangeReader, Source};
+use kafka_import_kafka::{Demand, Fetched, Next, OffsetRange, OpenReader, RangeReader, Reader, Source};
 
 use super::Rejects;
 use crate::settings::Settings;
@@ -20,6 +20,12 @@ pub struct Job {
 impl Job {
     pub fn width(&self) -> u64 {
         self.offsets.end.saturating_sub(self.offsets.start).max(0) as u64
+    }
+
+    /// Its first offsets, up to so many.
+    pub(crate) fn first(&self, most: u64) -> OffsetRange {
+        let Self { id, offsets } = self;
+        OffsetRange::new(&id.topic, id.partition, offsets.start..offsets.start + self.width().min(most) as i64)
     }
 }
 
@@ -54,7 +60,12 @@ impl Records {
 
 #[derive(Clone)]
 pub(crate) enum Input {
-    Brokers { source: Arc<dyn Source>, stall_timeout: Duration },
+    /// With the records, if all of them have been read ahead.
+    Brokers {
+        source: Arc<dyn Source>,
+        stall_timeout: Duration,
+        read_ahead: Option<Arc<Spool>>,
+    },
     Spool(Arc<Spool>),
 }
 
@@ -63,14 +74,29 @@ pub(crate) enum JobReader {
     Spool { spool: Arc<Spool>, reader: Option<SpoolReader> },
 }
 
+/// Opens one reader of a group.
+pub(crate) type OpenJobReader = Box<dyn Fn() -> Result<JobReader> + Send + Sync>;
+
 impl Input {
-    pub(crate) fn reader(&self, memory: usize) -> Result<JobReader> {
-        Ok(match self {
-            Self::Brokers { source, stall_timeout } => {
-                JobReader::Brokers(RangeReader::new(source.reader(memory)?, *stall_timeout))
+    /// For `readers` threads that are about to read `ranges` between them, and perhaps others.
+    pub(crate) fn readers(&self, ranges: Vec<OffsetRange>, readers: usize) -> Result<OpenJobReader> {
+        let (open, stall_timeout): (OpenReader, _) = match self.clone() {
+            Self::Brokers { source, stall_timeout, read_ahead: None } => {
+                (source.readers(Demand { ranges, readers })?, stall_timeout)
             }
-            Self::Spool(spool) => JobReader::Spool { spool: spool.clone(), reader: None },
-        })
+            Self::Brokers { stall_timeout, read_ahead: Some(records), .. } => (
+                Arc::new(move || Ok(Box::new(ReadAhead { records: records.clone(), reader: None, end: 0 }))),
+                stall_timeout,
+            ),
+            Self::Spool(spool) => {
+                return Ok(Box::new(move || Ok(JobReader::Spool { spool: spool.clone(), reader: None })));
+            }
+        };
+        Ok(Box::new(move || Ok(JobReader::Brokers(RangeReader::new(open()?, stall_timeout)))))
+    }
+
+    pub(crate) fn reader(&self, ranges: Vec<OffsetRange>) -> Result<JobReader> {
+        self.readers(ranges, 1)?()
     }
 }
 
@@ -98,5 +124,26 @@ impl JobReader {
     /// `None` for a spool, whose records come in any order.
     pub(crate) fn position(&self) -> Option<i64> {
         if let Self::Brokers(reader) = self { Some(reader.position()) } else { None }
+    }
+}
+
+/// Gives records that were read ahead as a broker would.
+struct ReadAhead {
+    records: Arc<Spool>,
+    reader: Option<SpoolReader>,
+    end: i64,
+}
+
+impl Reader for ReadAhead {
+    fn open(&mut self, range: &OffsetRange) -> Result<()> {
+        let mut ids = self.records.partitions().into_iter().map(|(id, _)| id);
+        let id = ids.find(|id| id.topic == range.topic && id.partition == range.partition);
+        (self.reader, self.end) = (id.map(|id| self.records.reader(&id)), range.offsets.end);
+        Ok(())
+    }
+
+    fn fetch(&mut self) -> Result<Fetched<'_>> {
+        let next = self.reader.as_mut().map(SpoolReader::advance).transpose()?.flatten();
+        Ok(next.map_or(Fetched::Reached { offset: self.end, trouble: None }, |(record, _)| Fetched::Record(record)))
     }
 }

@@ -1,6 +1,7 @@
 //! Reads ranges of records into Arrow batches, on threads of its own, so that a host never waits long for one.
 
 mod budget;
+mod first_schemas;
 mod growth;
 mod input;
 mod pending;
@@ -19,6 +20,7 @@ use std::time::{Duration, Instant};
 
 use arrow_array::RecordBatch;
 pub(crate) use budget::Budget;
+pub use first_schemas::fetch_first_schemas;
 pub(crate) use growth::Growth;
 pub use input::Records;
 pub(crate) use input::{Input, Job};

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use kafka_import_base::{Error, PartitionId, Reason, Record, Result, Spool, SpoolWriter};
 use kafka_import_codec::{FieldNaming, Format, Payload, Shapes, Side, Survey, Unnest};
-use kafka_import_kafka::Next;
+use kafka_import_kafka::{Next, OffsetRange};
 
 use super::{Job, Records};
 use crate::settings::Settings;
@@ -14,7 +14,6 @@ const MOST_PARTITIONS: usize = 16;
 /// From the start of all partitions together, and again from their ends.
 const RECORDS: usize = 2048;
 const BYTES: usize = 16 << 20;
-const READER_MEMORY: usize = 2 << 20;
 
 /// What a few records say of their fields.
 #[derive(Default)]
@@ -37,10 +36,16 @@ impl Records {
         jobs.sort_by_key(|job| job.id.partition);
         let shares = jobs.len().min(MOST_PARTITIONS);
         let (records, bytes) = (RECORDS / shares, BYTES / shares);
-        let mut reader = self.input.reader(READER_MEMORY)?;
+        let is_surely_read = |index: usize, job: &Job| index < MOST_PARTITIONS || job.id.partition == 0;
+        let ends = jobs.iter().enumerate().filter(|(index, job)| is_surely_read(*index, job)).flat_map(|(_, job)| {
+            let head = job.first(records as u64);
+            let tail = (job.offsets.end - records as i64).max(head.offsets.end)..job.offsets.end;
+            [head.clone(), OffsetRange { offsets: tail, ..head }]
+        });
+        let mut reader = self.input.reader(ends.collect())?;
         let mut has_enough = false;
         for (index, job) in jobs.into_iter().enumerate() {
-            if has_enough && index >= MOST_PARTITIONS && job.id.partition > 0 {
+            if has_enough && !is_surely_read(index, job) {
                 break;
             }
             let mut read = |offsets: Range<i64>| -> Result<Option<(i64, usize)>> {

@@ -8,13 +8,11 @@ use std::sync::{Arc, Mutex};
 use kafka_import_base::{Result, Spool, lock};
 use kafka_import_codec::{NewFields, RowLayout};
 
+use super::input::OpenJobReader;
 use super::pieces::{Assembly, Piece, even_width};
 use super::{Budget, Growth, Input, Job, Records, Rejects};
 use crate::resume::OnLoss;
 use crate::tail::Tail;
-
-/// What all of a scan's readers together hold ahead, after decompression.
-const MEMORY_BUDGET: usize = 64 << 20;
 
 type Finish = Box<dyn FnOnce(Outcome) -> Result<()> + Send>;
 
@@ -112,7 +110,7 @@ pub(super) struct Queue {
     /// Taken largest first, so that none is left to run alone at the end.
     waiting: Mutex<std::vec::IntoIter<Piece>>,
     gathered: Mutex<Gathered>,
-    pub memory_each: usize,
+    pub open_reader: OpenJobReader,
     pub most_records: u64,
     pub records_done: AtomicU64,
 }
@@ -141,8 +139,14 @@ impl Queue {
         pieces.sort_by_key(|pieces| std::cmp::Reverse(pieces.first().map(Piece::most_records)));
         let pieces: Vec<_> = pieces.into_iter().flatten().collect();
         let incomplete_jobs = jobs.iter().filter(|job| !job.is_complete()).count();
+        // One record beyond a cap shows that it left something out.
+        let ranges = pieces.iter().map(|piece| piece.job.first(piece.cap.saturating_add(1))).collect();
+        let open_reader = match pieces.len() {
+            0 => Input::Spool(Arc::default()).readers(ranges, 0),
+            pieces => work.input.readers(ranges, threads.min(pieces)),
+        }?;
         let queue = Self {
-            memory_each: MEMORY_BUDGET / threads.min(pieces.len()).max(2),
+            open_reader,
             waiting: Mutex::new(pieces.into_iter()),
             gathered: Mutex::new(Gathered { jobs, incomplete_jobs, new_fields: NewFields::default() }),
             most_records,

@@ -24,7 +24,7 @@ const BATCH_BYTES: usize = 2 << 20;
 
 pub(super) fn work(workers: &Workers, queue: &Queue, batches: &SyncSender<RecordBatch>) -> Result<()> {
     let Some(first) = queue.take() else { return Ok(()) };
-    let mut reader = queue.work.input.reader(queue.memory_each)?;
+    let mut reader = (queue.open_reader)()?;
     let mut worker = Worker {
         workers,
         queue,

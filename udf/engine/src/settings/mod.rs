@@ -1,5 +1,6 @@
 //! Properties as typed settings. Whatever is wrong with them shows here, before any network is used.
 
+mod kept;
 mod offsets;
 mod place;
 mod reject_limit;
@@ -7,17 +8,22 @@ mod retention;
 mod target;
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use kafka_import_base::{Error, Result, excerpt};
-use kafka_import_codec::{Conversions, Feed, FieldPath, MatchColumns, RecordField, Side, Unnest, parse_record_fields};
+use kafka_import_codec::{
+    Conversions, Feed, FieldPath, MatchColumns, RecordField, SchemaSource, Side, Unnest, parse_record_fields,
+};
 use kafka_import_kafka::BrokerSettings;
 use kafka_import_request::{Key, OnNewField, Properties, Topics, key, widens_columns};
+pub use kept::KeptClients;
 pub use offsets::OffsetList;
 pub use place::Place;
 pub use reject_limit::RejectLimit;
 pub use retention::Retention;
 pub use target::{Target, needs_staging};
 
+use crate::clients::Clients;
 use crate::resume::{NewSource, OnLoss, ResumeFrom};
 
 /// All that an import's properties and its connection say.
@@ -25,6 +31,7 @@ use crate::resume::{NewSource, OnLoss, ResumeFrom};
 pub struct Settings {
     pub properties: Properties,
     pub broker: BrokerSettings,
+    pub clients: Clients,
     pub topics: Topics,
     pub partitions: Option<BTreeSet<i32>>,
     /// `None` for the default, which depends on the format and the columns.
@@ -74,6 +81,7 @@ impl Settings {
         let place = |key: Key| properties.given(key).map(|text| Place::parse(key.name(), text)).transpose();
         Ok(Self {
             broker: BrokerSettings::new(&properties)?,
+            clients: Clients::default(),
             topics: Topics::new(&properties)?,
             partitions: properties.given(key::PARTITIONS).map(partitions).transpose()?,
             record_fields,
@@ -107,6 +115,11 @@ impl Settings {
             target: None,
             properties,
         })
+    }
+
+    /// The registry that the properties name, if any. Uses no network.
+    pub fn registry(&self) -> Result<Option<Arc<dyn SchemaSource>>> {
+        Ok(self.clients.registry(&self.properties, self.broker.stall_timeout)?.map(|registry| registry as _))
     }
 
     /// Refuses offsets that do not say which one of `topics` they mean.

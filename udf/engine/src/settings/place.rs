@@ -4,7 +4,7 @@ use jiff::tz::TimeZone;
 use jiff::{Span, Timestamp};
 use kafka_import_base::{Error, Result, excerpt};
 use kafka_import_codec::parse_iso;
-use kafka_import_kafka::{Source, TopicLog};
+use kafka_import_kafka::{Offsets, Source, TopicLog};
 
 use super::OffsetList;
 use crate::resume::Bound;
@@ -45,7 +45,28 @@ impl Place {
         if let Self::Offsets(list) = self { list.check_topics(property, topics) } else { Ok(()) }
     }
 
-    pub fn bound(&self, source: &dyn Source, topic: &TopicLog, now: Timestamp) -> Result<Bound> {
+    /// Where it lies in each of `topics`. The brokers are asked for a time once, for all of them.
+    pub fn in_topics<'a>(
+        &'a self,
+        source: &'a dyn Source,
+        topics: &'a [TopicLog],
+        now: Timestamp,
+    ) -> impl FnMut(&TopicLog) -> Result<Bound> {
+        let mut found = None;
+        move |topic| {
+            self.bound(topic, now, |millis| {
+                let offsets = found.take().map_or_else(|| source.offsets_at(topics, millis), Ok)?;
+                Ok(found.insert(offsets).get(&topic.name).cloned().expect("each topic has its offsets"))
+            })
+        }
+    }
+
+    fn bound(
+        &self,
+        topic: &TopicLog,
+        now: Timestamp,
+        offsets_at: impl FnOnce(i64) -> Result<Offsets>,
+    ) -> Result<Bound> {
         let millis = match self {
             Self::Earliest => return Ok(Bound::Earliest),
             Self::Latest => return Ok(Bound::Latest),
@@ -60,7 +81,7 @@ impl Place {
             Self::Time(millis) => *millis,
             Self::Ago(span) => now.to_zoned_datetime(TimeZone::UTC).saturating_sub(*span).timestamp().as_millisecond(),
         };
-        source.offsets_at(topic, millis).map(Bound::Offsets)
+        offsets_at(millis).map(Bound::Offsets)
     }
 }
 

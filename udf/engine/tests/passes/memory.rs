@@ -1,10 +1,13 @@
 //! A [`Source`] whose one topic lies in memory.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use kafka_import_base::{Error, OwnedRecord, Result, lock};
-use kafka_import_kafka::{Address, EpochPosition, Fetched, Offsets, PartitionLog, Reader, Source, TopicLog};
+use kafka_import_kafka::{
+    Address, ByTopic, Demand, EpochPosition, Fetched, OffsetRange, Offsets, OpenReader, PartitionLog, Reader, Source,
+    TopicLog,
+};
 
 pub(crate) const TOPIC: &str = "orders";
 
@@ -82,6 +85,10 @@ impl Source for Memory {
         Ok(vec![TOPIC.to_owned()])
     }
 
+    fn describe_all(&self, names: &[String]) -> Result<Vec<TopicLog>> {
+        names.iter().map(|name| self.describe(name)).collect()
+    }
+
     fn describe(&self, name: &str) -> Result<TopicLog> {
         if name != TOPIC {
             return Err(Error::new(format!("there is no topic {name}")));
@@ -98,33 +105,39 @@ impl Source for Memory {
         Ok(TopicLog { name: name.to_owned(), cluster_id, topic_id, partitions: partitions.collect() })
     }
 
-    fn offsets_at(&self, _: &TopicLog, millis: i64) -> Result<Offsets> {
+    fn offsets_at(&self, _: &[TopicLog], millis: i64) -> Result<ByTopic<Offsets>> {
         let first = |log: &Partition| {
             log.records.iter().find(|record| record.timestamp >= Some(millis)).map_or(log.end, |record| record.offset)
         };
-        Ok((0..).zip(self.topic().partitions.iter().map(first)).collect())
+        Ok([(TOPIC.to_owned(), (0..).zip(self.topic().partitions.iter().map(first)).collect())].into())
     }
 
-    fn topic_setting(&self, _: &str, _: &str) -> Result<Option<String>> {
-        Ok(None)
+    fn topic_settings(&self, _: &[String]) -> Result<ByTopic<BTreeMap<String, String>>> {
+        Ok(ByTopic::new())
     }
 
-    fn commit_offsets(&self, _: &str, _: &str, offsets: &Offsets) -> Result<()> {
-        self.topic().group_offsets = offsets.clone();
+    fn commit_offsets(&self, _: &str, offsets: &ByTopic<Offsets>) -> Result<()> {
+        self.topic().group_offsets = offsets[TOPIC].clone();
         Ok(())
     }
 
-    fn find_cuts(&self, _: &str, positions: &[EpochPosition]) -> Result<Offsets> {
+    fn find_cuts(&self, positions: &ByTopic<Vec<EpochPosition>>) -> Result<ByTopic<Offsets>> {
         let topic = self.topic();
         let cut = |at: &EpochPosition| {
             let ends = topic.partitions[at.partition as usize].epoch_ends.iter().skip(at.leader_epoch as usize);
             ends.min().filter(|&&end| end < at.offset).map(|&end| (at.partition, end))
         };
-        Ok(positions.iter().filter_map(cut).collect())
+        Ok(positions
+            .iter()
+            .map(|(name, positions)| (name.clone(), positions.iter().filter_map(cut).collect()))
+            .collect())
     }
 
-    fn reader(&self, _: usize) -> Result<Box<dyn Reader>> {
-        Ok(Box::new(MemoryReader { source: self.clone(), ahead: VecDeque::new(), current: None, end: None }))
+    fn readers(&self, _: Demand) -> Result<OpenReader> {
+        let source = self.clone();
+        Ok(Arc::new(move || {
+            Ok(Box::new(MemoryReader { source: source.clone(), ahead: VecDeque::new(), current: None, end: None }))
+        }))
     }
 }
 
@@ -137,8 +150,8 @@ struct MemoryReader {
 }
 
 impl Reader for MemoryReader {
-    fn open(&mut self, _: &str, partition: i32, offset: i64) -> Result<()> {
-        let log = &self.source.topic().partitions[partition as usize];
+    fn open(&mut self, range: &OffsetRange) -> Result<()> {
+        let (log, offset) = (&self.source.topic().partitions[range.partition as usize], range.offsets.start);
         self.ahead = log.records.iter().filter(|record| record.offset >= offset).cloned().collect();
         self.end = (log.earliest..=log.end).contains(&offset).then_some(log.end);
         Ok(())

@@ -7,6 +7,7 @@ mod range;
 mod wire;
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 use std::sync::Arc;
 
 use kafka_import_base::{Error, Record, Result};
@@ -55,39 +56,76 @@ pub struct EpochPosition {
 /// An offset for each of some partitions.
 pub type Offsets = BTreeMap<i32, i64>;
 
-/// A cluster, as far as an import needs one.
+/// Something for each of some topics, by name.
+pub type ByTopic<T> = BTreeMap<String, T>;
+
+/// Some offsets of one partition.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct OffsetRange {
+    pub topic: String,
+    pub partition: i32,
+    pub offsets: Range<i64>,
+}
+
+impl OffsetRange {
+    pub fn new(topic: &str, partition: i32, offsets: Range<i64>) -> Self {
+        Self { topic: topic.to_owned(), partition, offsets }
+    }
+}
+
+/// What a group of readers is about to read.
+pub struct Demand {
+    /// In about this order. A reader may open others too, and go past the end of one.
+    pub ranges: Vec<OffsetRange>,
+    pub readers: usize,
+}
+
+impl Demand {
+    /// About how many bytes the readers hold together ahead of their users.
+    pub(crate) const MEMORY: usize = 64 << 20;
+
+    pub(crate) fn memory_each(&self) -> usize {
+        Self::MEMORY / self.readers.max(2)
+    }
+}
+
+/// Opens one reader of a group.
+pub type OpenReader = Arc<dyn Fn() -> Result<Box<dyn Reader>> + Send + Sync>;
+
+/// A cluster, as far as an import needs one. A call takes as many round trips for many topics as for one.
 pub trait Source: Send + Sync {
     /// Each broker's id, and the address it advertises.
     fn brokers(&self) -> Vec<(i32, probe::Address)>;
 
     fn topic_names(&self) -> Result<Vec<String>>;
 
-    /// The topic's ids and offsets, as they are now.
-    fn describe(&self, topic: &str) -> Result<TopicLog>;
+    /// The topics' ids and offsets as they are now, in the same order.
+    fn describe_all(&self, topics: &[String]) -> Result<Vec<TopicLog>>;
+
+    fn describe(&self, topic: &str) -> Result<TopicLog> {
+        self.describe_all(&[topic.to_owned()]).map(|mut logs| logs.remove(0))
+    }
 
     /// For each partition, the first record written at or after `millis`, or else its end.
-    fn offsets_at(&self, topic: &TopicLog, millis: i64) -> Result<Offsets>;
+    fn offsets_at(&self, topics: &[TopicLog], millis: i64) -> Result<ByTopic<Offsets>>;
 
-    /// `None` where the broker does not tell, or not this user.
-    fn topic_setting(&self, topic: &str, name: &str) -> Result<Option<String>>;
+    /// It lacks a topic of which the broker does not tell, or not this user.
+    fn topic_settings(&self, topics: &[String]) -> Result<ByTopic<BTreeMap<String, String>>>;
 
     /// Stores a consumer group's offsets.
-    fn commit_offsets(&self, group: &str, topic: &str, offsets: &Offsets) -> Result<()>;
+    fn commit_offsets(&self, group: &str, offsets: &ByTopic<Offsets>) -> Result<()>;
 
     /// For each position that the log has since been cut back from, the offset where old and new log part.
-    fn find_cuts(&self, topic: &str, positions: &[EpochPosition]) -> Result<Offsets>;
+    fn find_cuts(&self, positions: &ByTopic<Vec<EpochPosition>>) -> Result<ByTopic<Offsets>>;
 
-    /// A reader that holds about `memory` bytes of decompressed records ahead of its user.
-    fn reader(&self, memory: usize) -> Result<Box<dyn Reader>>;
+    /// It may start to fetch the demand's ranges at once.
+    fn readers(&self, demand: Demand) -> Result<OpenReader>;
 }
 
 /// Fetches one partition at a time, in the order of its offsets.
 pub trait Reader: Send {
-    /// Leaves the partition it was reading, if any, for committed records from `offset` on.
-    fn open(&mut self, topic: &str, partition: i32, offset: i64) -> Result<()>;
-
-    /// Nothing from `end` on need be fetched ahead. It may still be delivered.
-    fn stop_at(&mut self, _end: i64) {}
+    /// Leaves the range it was reading, if any, for the committed records of another. It may go past the end.
+    fn open(&mut self, range: &OffsetRange) -> Result<()>;
 
     /// Waits a fraction of a second at most.
     fn fetch(&mut self) -> Result<Fetched<'_>>;

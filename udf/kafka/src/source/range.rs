@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use kafka_import_base::MAX_RECORD_BYTES;
 use kafka_import_base::{Error, Record, Result};
 
-use super::{Fetched, Reader};
+use super::{Demand, Fetched, OffsetRange, Reader, Source};
 
 /// What a [`RangeReader`] has got.
 pub enum Next<'a> {
@@ -33,12 +33,20 @@ impl RangeReader {
         Self { reader, stall_timeout, place: String::new(), left: 0..0, waiting: None }
     }
 
+    /// For one thread that is about to read `ranges`, and perhaps others.
+    pub fn alone(source: &dyn Source, ranges: Vec<OffsetRange>, stall_timeout: Duration) -> Result<Self> {
+        Ok(Self::new(source.readers(Demand { ranges, readers: 1 })?()?, stall_timeout))
+    }
+
     pub fn open(&mut self, topic: &str, partition: i32, offsets: Range<i64>) -> Result<()> {
         self.place = format!("topic \"{topic}\", partition {partition}");
         self.waiting = None;
         self.left = offsets;
-        self.reader.stop_at(self.left.end);
-        if self.left.is_empty() { Ok(()) } else { self.reader.open(topic, partition, self.left.start) }
+        if self.left.is_empty() {
+            Ok(())
+        } else {
+            self.reader.open(&OffsetRange::new(topic, partition, self.left.clone()))
+        }
     }
 
     /// Every record before this offset has been returned.
@@ -103,7 +111,7 @@ mod tests {
     }
 
     impl Reader for Scripted {
-        fn open(&mut self, _: &str, _: i32, _: i64) -> Result<()> {
+        fn open(&mut self, _: &OffsetRange) -> Result<()> {
             Ok(())
         }
 

@@ -8,6 +8,11 @@ pub(super) fn malformed() -> Error {
     Error::outage("the broker's answer is malformed")
 }
 
+/// Fails for any error code.
+pub(super) fn check(code: i16) -> Result<()> {
+    if code == 0 { Ok(()) } else { Err(Error::outage(format!("the broker answered with Kafka error {code}"))) }
+}
+
 #[derive(Clone, Copy)]
 pub(super) struct Input<'a>(pub &'a [u8]);
 
@@ -93,6 +98,10 @@ impl Output {
 
     pub(super) fn bytes(self, bytes: &[u8]) -> Self {
         self.i32(bytes.len() as i32).raw(bytes)
+    }
+
+    pub(super) fn list<T>(self, items: &[T], item: impl FnMut(Self, &T) -> Self) -> Self {
+        items.iter().fold(self.i32(items.len() as i32), item)
     }
 }
 

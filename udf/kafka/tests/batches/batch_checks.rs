@@ -1,7 +1,7 @@
 //! What must hold for any bytes that a broker sends as batches.
 
 use kafka_import_base::OwnedRecord;
-use kafka_import_kafka::Batches;
+use kafka_import_kafka::{Batches, Chunk, chunks_of_answer};
 
 /// Gives each whole batch the checksum of its bytes, so that damage gets as far as the parser.
 pub(crate) fn seal(mut rest: &mut [u8]) {
@@ -16,8 +16,20 @@ pub(crate) fn seal(mut rest: &mut [u8]) {
 
 /// The records from `offset` on and the position after them, or `None` for the position if the bytes were refused.
 pub(crate) fn read(bytes: &[u8], offset: i64, aborted: &[(i64, i64)]) -> (Vec<OwnedRecord>, Option<i64>) {
+    let mut answer = vec![0; 6];
+    // One topic, `t`, with one partition, whose error code is 0.
+    answer.extend([0, 0, 0, 1, 0, 1, b't', 0, 0, 0, 1, 0, 0, 0, 0, 0, 0]);
+    answer.extend([i64::MAX, i64::MAX, 0].map(i64::to_be_bytes).concat());
+    answer.extend((aborted.len() as u32).to_be_bytes());
+    answer.extend(aborted.iter().flat_map(|(producer, first)| [producer.to_be_bytes(), first.to_be_bytes()].concat()));
+    answer.extend([&(bytes.len() as u32).to_be_bytes(), bytes].concat());
+    chunks_of_answer(&answer, offset).pop().map_or((Vec::new(), None), read_chunk)
+}
+
+pub(crate) fn read_chunk(chunk: Chunk) -> (Vec<OwnedRecord>, Option<i64>) {
     let (mut batches, mut records) = (Batches::default(), Vec::<OwnedRecord>::new());
-    let Ok(end) = batches.start(offset, bytes.to_vec().into(), aborted.to_vec()) else { return (records, None) };
+    let (offset, end) = (chunk.offset, chunk.end());
+    batches.start(offset, chunk.bytes, chunk.aborted);
     loop {
         match batches.advance() {
             Ok(true) => {

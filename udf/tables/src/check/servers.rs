@@ -4,9 +4,10 @@ use std::time::Instant;
 
 use kafka_import_base::{Error, Result};
 use kafka_import_codec::{Side, subject};
-use kafka_import_engine::{Settings, open_registry, probe_registry, topic_names};
+use kafka_import_engine::{Settings, probe_registry, topic_names};
 use kafka_import_kafka::{
-    BrokerSettings, FetchClient, Fetched, ProbeStep, Source, TopicLog, connect, probe_advertised, probe_bootstrap,
+    BrokerSettings, Demand, FetchClient, Fetched, OffsetRange, ProbeStep, Source, TopicLog, connect, probe_advertised,
+    probe_bootstrap,
 };
 use kafka_import_request::{Properties, Topics, key, with_connection};
 
@@ -26,7 +27,7 @@ pub(super) fn check(properties: &Properties) -> Vec<CheckLine> {
 
 fn settings(properties: &Properties) -> Result<Settings> {
     let settings = Settings::new(impatient(&with_connection(properties)?)?)?;
-    open_registry(&settings.properties, settings.broker.stall_timeout)?;
+    settings.registry()?;
     Ok(settings)
 }
 
@@ -112,8 +113,8 @@ fn topics(source: &dyn Source, settings: &Settings) -> Vec<CheckLine> {
 fn fetch_once(source: &dyn Source, settings: &Settings, topic: &TopicLog) -> Result<()> {
     let Some(log) = topic.partitions.first() else { return Ok(()) };
     let deadline = Instant::now() + settings.broker.stall_timeout;
-    let mut reader = source.reader(0)?;
-    reader.open(&topic.name, log.partition, log.stable_end)?;
+    let mut reader = source.readers(Demand { ranges: Vec::new(), readers: 1 })?()?;
+    reader.open(&OffsetRange::new(&topic.name, log.partition, log.stable_end..log.stable_end + 1))?;
     while let Fetched::Reached { offset: ..0, trouble } = reader.fetch()? {
         if Instant::now() >= deadline {
             let error = Error::outage(format!("no fetch from topic \"{}\" was answered", topic.name));

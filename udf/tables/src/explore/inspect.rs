@@ -3,7 +3,7 @@
 use kafka_import_base::{Column, ColumnType, Error, OwnedRecord, Result, quote};
 use kafka_import_changes::{detect_changes, without_own};
 use kafka_import_codec::{Cell, Rows, Side, detect_format, format_name};
-use kafka_import_engine::{BareScan, Session, Settings, open_registry};
+use kafka_import_engine::{BareScan, Session, Settings};
 use kafka_import_request::{Key, Properties, TableName, Topics, key};
 
 use crate::listing::Listing;
@@ -28,7 +28,7 @@ const UPSERT_ADVICE: &str =
 fn fill(given: &Properties, rows: &mut Rows) -> Result<()> {
     let settings = Settings::new(given.clone())?;
     let Sample { topic, records, has_tombstones } = some_records(&settings)?;
-    let registry = open_registry(&settings.properties, settings.broker.stall_timeout)?;
+    let registry = settings.registry()?;
     let found = match given.given(key::CDC_FORMAT) {
         Some(_) => Some(Vec::new()),
         None if given.given(key::RECORD_FIELDS).is_some() => None,

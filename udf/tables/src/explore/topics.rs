@@ -3,7 +3,7 @@
 use kafka_import_base::{Column, ColumnType, Result};
 use kafka_import_codec::Rows;
 use kafka_import_engine::Settings;
-use kafka_import_kafka::connect;
+use kafka_import_kafka::{TopicLog, connect};
 use kafka_import_request::{Properties, Topics, is_internal_topic, key};
 
 use crate::listing::Listing;
@@ -34,8 +34,7 @@ fn fill(properties: &Properties, rows: &mut Rows) -> Result<()> {
             .filter(|name| pattern.is_match(name) && !is_internal_topic(name))
             .collect(),
     };
-    for name in names {
-        let partitions = source.describe(&name)?.partitions;
+    for TopicLog { name, partitions, .. } in source.describe_all(&names)? {
         let records: i64 = partitions.iter().map(|log| log.high_watermark - log.earliest).sum();
         rows.push(&[(&name).into(), (partitions.len() as u64).into(), records.into()])?;
     }

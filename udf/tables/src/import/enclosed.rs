@@ -142,7 +142,7 @@ impl Inspected {
         });
         // A start that an earlier import has used may have expired since.
         let stale: &[_] = if self.stored.checkpoints.is_empty() { &[] } else { &[key::START_AT] };
-        let sampled = || BareScan::columns_for_table(settings.properties.clone().without(stale));
+        let sampled = || BareScan::columns_for_table(self.kept.settings(settings.properties.clone().without(stale))?);
         let Some((mut map, mut columns)) = map.zip(known) else {
             let (columns, matched) = sampled().map_err(|error| match error.kind {
                 ErrorKind::NothingToInferFrom => {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use kafka_import_base::{Column, Error, ReadType, Result, quote};
 use kafka_import_codec::Matched;
 use kafka_import_engine::{
-    Doubt, History, Keeper, Lookalike, ResumeFrom, Retention, Session, Settings, TableOffsets, Target,
+    Doubt, History, Keeper, KeptClients, Lookalike, ResumeFrom, Retention, Settings, TableOffsets, Target,
 };
 use kafka_import_request::key;
 use serde::Deserialize;
@@ -48,6 +48,7 @@ pub(super) struct Inspected {
     pub retention: Option<(Retention, Column)>,
     /// For one table of an import into a schema.
     pub membership: Option<Membership>,
+    pub kept: KeptClients,
     pub filing: Filing,
     pub stored: Stored,
     pub probe: Probe,
@@ -63,7 +64,7 @@ pub(super) struct Inspected {
 impl Inspected {
     /// Takes the answer to [`Located::books_query`].
     pub(super) fn new(located: Located, books: &Books, read_type: ReadType) -> Result<Self> {
-        let Located { id, request, catalog, owner, database, into, inferred, waits, membership } = located;
+        let Located { id, request, catalog, owner, database, into, inferred, waits, membership, kept } = located;
         let has_changes = request.own_properties()?.given(key::CDC_FORMAT).is_some();
         let (probe, (columns, inferred)) = (Probe::new(&owner, Some(&into)), inferred.unzip());
         let mut run = Self {
@@ -80,6 +81,7 @@ impl Inspected {
             has_changes,
             retention: None,
             membership,
+            kept,
             filing: Filing::default(),
             stored: Stored::default(),
             probe,
@@ -120,14 +122,6 @@ impl Inspected {
         }
     }
 
-    /// Connects to the brokers, unless the import into its schema has.
-    pub(super) fn session(&self) -> Result<Session> {
-        match self.membership.as_ref().and_then(|membership| membership.session.as_ref()) {
-            Some(shared) => Ok(shared.with_settings(self.settings()?)),
-            None => Session::open(self.settings()?),
-        }
-    }
-
     pub(super) fn offsets_query(&self) -> String {
         self.probe.first_query(&self.stored.checkpoints)
     }
@@ -138,7 +132,7 @@ impl Inspected {
     }
 
     pub(super) fn settings(&self) -> Result<Settings> {
-        let settings = Settings::new(self.request.properties_over(&self.stored.statement)?)?;
+        let settings = self.kept.settings(self.request.properties_over(&self.stored.statement)?)?;
         let asked = self.membership.as_ref().map_or(&self.request, |membership| &membership.request);
         let target = Target {
             name: self.into.shown(),

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use kafka_import_base::{Column, Error, ErrorKind, ReadType, Result, quote};
 use kafka_import_codec::Matched;
-use kafka_import_engine::{BareScan, Retention, needs_staging};
+use kafka_import_engine::{BareScan, KeptClients, Retention, needs_staging};
 use kafka_import_request::key;
 
 use super::expand::two_statements;
@@ -27,6 +27,7 @@ pub(super) struct Located {
     /// Whether that has to wait for the topic's first record.
     pub waits: bool,
     pub membership: Option<Membership>,
+    pub kept: KeptClients,
 }
 
 impl Located {
@@ -35,6 +36,7 @@ impl Located {
         request: Request,
         catalog: Arc<Catalog>,
         membership: Option<Membership>,
+        kept: KeptClients,
         read_type: ReadType,
     ) -> Result<Self> {
         let properties = request.own_properties()?;
@@ -61,7 +63,7 @@ impl Located {
                 if request.kind == RunKind::Import && !catalog.has_schema_of(&table) {
                     return Err(in_two_steps(&format!("the schema of {} is missing", table.shown())));
                 }
-                let (columns, matched) = match BareScan::columns_for_table(properties.clone()) {
+                let (columns, matched) = match BareScan::columns_for_table(kept.settings(properties.clone())?) {
                     Err(error) if error.kind != ErrorKind::NothingToInferFrom || request.into != request.owner => {
                         return Err(error);
                     }
@@ -103,7 +105,7 @@ impl Located {
             let hint = "Put the import inside the INSERT that fills the final table.";
             Retention::refuse(&properties, "an import into a staging table", hint)?;
         }
-        Ok(Self { id: id.to_owned(), request, catalog, owner, database, into, inferred, waits, membership })
+        Ok(Self { id: id.to_owned(), request, catalog, owner, database, into, inferred, waits, membership, kept })
     }
 
     pub(super) fn books_query(&self) -> String {

@@ -10,6 +10,7 @@ mod changes;
 mod enclosed;
 mod expand;
 mod following;
+mod head_start;
 mod history;
 mod identity;
 mod locate;

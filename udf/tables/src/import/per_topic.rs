@@ -1,13 +1,16 @@
 //! A run with a table for each topic. Each table has a run of its own, and one script takes the steps of all.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
 use kafka_import_base::{ReadType, Result};
 use kafka_import_codec::Batches;
 use kafka_import_engine::{Pending, Scan, Share};
 
+use super::head_start::HeadStart;
 use super::phase::Phase;
 use super::results::Summary;
+use super::rows::{RowsPhase, Supply};
 use super::script::Script;
 use super::step::{NOTHING_TO_ASK, Step};
 use super::{Inspected, Output, apply, out_of_order};
@@ -56,7 +59,24 @@ impl PerTopic {
 
     /// The share of a statement that takes one table's rows.
     pub(super) fn scan_member(&mut self, place: usize, threads: usize) -> Result<Share> {
+        self.share_head_start();
         self.advance(place, |phase, run| phase.scan(run, threads))
+    }
+
+    /// Once, when all tables are about to read from the brokers.
+    fn share_head_start(&mut self) {
+        let is_due = |(run, phase): (&Inspected, &Phase)| {
+            matches!(phase, Phase::Rows(RowsPhase::ToStage | RowsPhase::Ready(Supply::Brokers)))
+                && run.membership.as_ref().is_some_and(|membership| membership.head_start.is_none())
+        };
+        if self.members().all(is_due) {
+            let start = Arc::new(HeadStart::new(self.members.iter().map(|(run, _)| run.clone()).collect()));
+            for (place, membership) in
+                self.members.iter_mut().filter_map(|(run, _)| run.membership.as_mut()).enumerate()
+            {
+                membership.head_start = Some((start.clone(), place));
+            }
+        }
     }
 
     /// Runs a scan without rows for each table in turn.

@@ -2,7 +2,7 @@
 
 use kafka_import_base::{Error, Result};
 use kafka_import_codec::RowDecoder;
-use kafka_import_engine::{History, Plan, Records, ResumeFrom, Settings};
+use kafka_import_engine::{History, Plan, Records, ResumeFrom, Session, Settings};
 use kafka_import_request::{OnNewField, Properties, key};
 
 use super::Inspected;
@@ -22,7 +22,7 @@ pub(super) fn properties(of_import: &Properties) -> Result<Properties> {
 impl Inspected {
     pub(super) fn rehearse(&self) -> Result<Vec<CheckLine>> {
         let settings = self.settings()?;
-        let (decoding, session) = (self.decoding(&settings)?, self.session()?);
+        let (decoding, session) = (self.decoding(&settings)?, Session::open(settings.clone())?);
         let resumed = self.plan(&session);
         // Where there is nothing new, or no telling where to resume, older records still show whether they fit.
         let (records, is_whole) = match &resumed {

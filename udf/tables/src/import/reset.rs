@@ -40,12 +40,13 @@ impl Inspected {
         }
         place.check_topics("START_AT", &names)?;
         let (mut stored, mut lines, now) = (self.stored.clone(), Vec::new(), jiff::Timestamp::now());
-        for name in names {
-            let topic = source.describe(&name)?;
-            let asked = place.bound(source, &topic, now)?;
-            asked.check_start(&topic)?;
+        let logs = source.describe_all(&names)?;
+        let mut bound = place.in_topics(source, &logs, now);
+        for (name, topic) in names.into_iter().zip(&logs) {
+            let asked = bound(topic)?;
+            asked.check_start(topic)?;
             // The table's offsets say nothing about a source that it is moving to.
-            let is_moving = !stored.checkpoints.is_empty() && !stored.checkpoints.iter().any(|at| at.is_of(&topic));
+            let is_moving = !stored.checkpoints.is_empty() && !stored.checkpoints.iter().any(|at| at.is_of(topic));
             let selected = topic
                 .partitions
                 .iter()
@@ -71,7 +72,9 @@ impl Inspected {
                 }
                 None => Bound::Offsets(offsets),
             };
-            stored.resets.insert(name, Reset { start, topic_id: topic.topic_id, cluster_id: topic.cluster_id });
+            stored
+                .resets
+                .insert(name, Reset { start, topic_id: topic.topic_id.clone(), cluster_id: topic.cluster_id.clone() });
         }
         Ok(self.reset_results(stored, lines))
     }
@@ -79,7 +82,7 @@ impl Inspected {
     fn move_to_mirror(&self, session: &Session, topics: &[String], cancel: &Cancel) -> Result<Results> {
         let own = self.request.own_properties()?;
         own.refuse(&[key::PARTITIONS], "START_AT = 'checkpoint'", "All partitions move together.")?;
-        let logs = topics.iter().map(|name| session.source().describe(name)).collect::<Result<Vec<_>>>()?;
+        let logs = session.source().describe_all(topics)?;
         let mut stored =
             Stored { checkpoints: session.move_to(&logs, &self.history(), cancel)?, ..self.stored.clone() };
         let moved = stored.checkpoints.iter().filter(|at| logs.iter().any(|log| at.is_in(log)));

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use kafka_import_base::{Cancel, Error, Result, Spool};
 use kafka_import_codec::{FieldMap, Matched};
 use kafka_import_engine::{
-    Decoding, Doubt, Pass, Pending, Records, ResumeFrom, Scan, Session, Settings, Share, Staged, TableOffsets,
+    Decoding, Doubt, History, Pass, Pending, Records, ResumeFrom, Scan, Session, Settings, Share, Staged, TableOffsets,
 };
 
 use super::following::StagedRows;
@@ -67,8 +67,8 @@ impl RowsPhase {
                     Supply::Rejected(records) => Supply::Rejected(records.clone()),
                     Supply::Brokers | Supply::Staged(..) => Supply::Brokers,
                 });
-                let scan = Scan::start(threads, || match supply {
-                    Supply::Brokers => run.import(),
+                let scan = Scan::cancellable(threads, |cancel| match supply {
+                    Supply::Brokers => run.import(&cancel),
                     Supply::Staged(staged, _) => run.import_staged(*staged),
                     Supply::Rejected(records) => run.retry(records),
                 });
@@ -106,6 +106,10 @@ impl RowsPhase {
 
 impl Inspected {
     pub(super) fn plan(&self, session: &Session) -> Result<Pass> {
+        self.plan_by(session, |history| session.plan(history))
+    }
+
+    pub(super) fn plan_by(&self, session: &Session, plan: impl FnOnce(&History) -> Result<Pass>) -> Result<Pass> {
         let settings = session.settings();
         let history = self.history();
         let shares_offsets =
@@ -117,7 +121,7 @@ impl Inspected {
             ))
             .hint("Add kafka_topic VARCHAR to the table, or give one topic in TOPIC_NAME."));
         }
-        let mut pass = session.plan(&history)?;
+        let mut pass = plan(&history)?;
         // The checkpoint still fixes where the table will start.
         for partition in pass.plan.topics.iter_mut().flat_map(|topic| &mut topic.partitions).filter(|_| self.waits) {
             partition.offsets.end = partition.offsets.start;
@@ -147,10 +151,13 @@ impl Inspected {
         decoding.fit(&self.columns, stored, records)
     }
 
-    fn fitted_pass(&self) -> Result<(Pass, Decoding, Matched)> {
+    fn fitted_pass(&self, cancel: &Cancel) -> Result<(Pass, Decoding, Matched)> {
+        let head_start = self.membership.as_ref().and_then(|membership| membership.head_start.as_ref());
+        let begun = head_start.map(|(start, place)| start.take(*place, cancel)).transpose()?.flatten();
         let fitted = || {
-            let (decoding, session) = (self.decoding(&self.settings()?)?, self.session()?);
-            let pass = self.plan(&session)?;
+            let settings = self.settings()?;
+            let (decoding, session) = (self.decoding(&settings)?, Session::open(settings)?);
+            let pass = begun.map_or_else(|| self.plan(&session), Ok)?;
             let matched = self.fit(&decoding, session.settings(), &pass.records())?;
             if !self.waits {
                 session.settings().unused_with(&self.columns)?;
@@ -160,14 +167,14 @@ impl Inspected {
         fitted().map_err(|error| self.about_own_topic(error))
     }
 
-    fn import(self) -> Result<Pending<Results>> {
-        let (pass, decoding, matched) = self.fitted_pass()?;
+    fn import(self, cancel: &Cancel) -> Result<Pending<Results>> {
+        let (pass, decoding, matched) = self.fitted_pass(cancel)?;
         let layout = decoding.layout(&self.columns, &matched.map, true);
         Ok(pass.scan(layout).then(move |commit| self.results(commit, matched)))
     }
 
     fn stage(self, cancel: Cancel) -> Result<Pending<StagedRows>> {
-        let (pass, decoding, matched) = self.fitted_pass()?;
+        let (pass, decoding, matched) = self.fitted_pass(&cancel)?;
         let layout = decoding.layout(&self.columns, &matched.map, true);
         Ok(pass.stage(Some(layout)).then(move |staged| StagedRows::new(staged, decoding, matched, &self, &cancel)))
     }

@@ -1,11 +1,11 @@
 //! The runs under way, from the request until their tables have been found. Each then goes from `phase` to phase.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use kafka_import_base::{Column, Error, ReadType, Result, lock};
 use kafka_import_changes::RowSet;
 use kafka_import_codec::Batches;
-use kafka_import_engine::{History, Share};
+use kafka_import_engine::{History, KeptClients, Share};
 
 use super::changes::ChangesPhase;
 use super::locate::Located;
@@ -19,7 +19,10 @@ use crate::table::{Books, Catalog};
 
 /// The imports under way in one host.
 #[derive(Default)]
-pub struct Imports(Runs<Run>);
+pub struct Imports {
+    runs: Runs<Run>,
+    kept: Mutex<KeptClients>,
+}
 
 #[derive(Default)]
 enum Run {
@@ -33,6 +36,16 @@ enum Run {
 }
 
 impl Imports {
+    /// For a host that repeats an import: whether its connections stay open for the next.
+    pub fn keep_clients(&self, keeps: bool) {
+        let mut kept = lock(&self.kept);
+        *kept = if keeps { kept.clone().keeping() } else { KeptClients::default() };
+    }
+
+    pub fn kept(&self) -> KeptClients {
+        lock(&self.kept).clone()
+    }
+
     /// `kafka_step`: takes the answer to one query into a run, and gives the next query.
     pub fn step(&self, step: &str, id: Option<&str>, answer: &str, read_type: ReadType) -> Result<String> {
         let step = Step::named(step)?;
@@ -40,16 +53,16 @@ impl Imports {
             return query::with_catalog(answer, read_type);
         } else if step == Step::Begin {
             let request = serde_json::from_str(answer).map_err(|_| out_of_order())?;
-            id.inspect(|previous| self.0.remove(previous));
+            id.inspect(|previous| self.runs.remove(previous));
             let id = uuid::Uuid::new_v4().to_string();
-            self.0.add(&id, Run::Asked(request));
+            self.runs.add(&id, Run::Asked(request));
             return Ok(id);
         }
         let id = id.ok_or_else(out_of_order)?;
         self.advance(id, |run| match (run, step) {
             (Run::Asked(request), Step::Catalog) => {
                 let catalog = Catalog::parse(answer).map_err(|error| out_of_order().detail(error.to_string()))?;
-                let located = Located::new(id, request, Arc::new(catalog), None, read_type)?;
+                let located = Located::new(id, request, Arc::new(catalog), None, self.kept(), read_type)?;
                 let query = located.books_query();
                 Ok((Run::Located(located.into()), query))
             }
@@ -125,7 +138,7 @@ impl Imports {
     pub fn rows(&self, id: &str, output: Output) -> Result<Batches> {
         let batches = self.look_at_either(id, |run, phase| run.rows(phase, output), |runs| runs.rows(output));
         if output.is_report() {
-            self.0.remove(id);
+            self.runs.remove(id);
         }
         batches
     }
@@ -139,7 +152,7 @@ impl Imports {
     }
 
     fn advance<T>(&self, id: &str, act: impl FnOnce(Run) -> Result<(Run, T)>) -> Result<T> {
-        let slot = self.0.get(id)?;
+        let slot = self.runs.get(id)?;
         let mut slot = lock(&slot);
         let (run, result) = act(std::mem::take(&mut *slot))?;
         *slot = run;
@@ -158,7 +171,7 @@ impl Imports {
         of_all: impl FnOnce(&PerTopic) -> Result<T>,
     ) -> Result<T> {
         let (id, member) = split(handle);
-        match (&*lock(&*self.0.get(id)?), member) {
+        match (&*lock(&*self.runs.get(id)?), member) {
             (Run::Inspected(run, phase), _) => of_table(run, phase),
             (Run::PerTopic(runs), Some(place)) => runs.member(place).and_then(|(run, phase)| of_table(run, phase)),
             (Run::PerTopic(runs), None) => of_all(runs),

@@ -8,6 +8,7 @@ use kafka_import_engine::{OffsetList, Session, Settings, topic_names};
 use kafka_import_request::{Key, Properties, TableName, Topics, key};
 
 use super::Inspected;
+use super::head_start::HeadStart;
 use super::locate::Located;
 use super::request::{Request, RunKind};
 use crate::table::{Books, Statement};
@@ -20,8 +21,8 @@ pub(super) struct Membership {
     /// What `kafka_import(RUN = ...)` calls the table's run.
     pub handle: String,
     pub request: Arc<Request>,
-    /// `None` where each table has its own brokers.
-    pub session: Option<Session>,
+    /// With the table's place among the others, once the first of them is about to read.
+    pub head_start: Option<(Arc<HeadStart>, usize)>,
     /// For the report.
     pub notes: Vec<String>,
 }
@@ -49,7 +50,8 @@ impl Located {
             return Err(Error::new(format!("nothing has been imported into schema {} yet", self.owner.schema)));
         }
         let last = filled.values().next().cloned().unwrap_or_default();
-        let session = Session::open(Settings::new(self.request.properties_over(&last)?)?)?;
+        let kept = self.kept.clone().keeping();
+        let session = Session::open(kept.settings(self.request.properties_over(&last)?)?)?;
         let mut tables = match self.request.names_topics() || !is_reset {
             true => tables_for(topic_names(session.source(), &session.settings().topics)?, session.settings())?,
             false => filled.iter().map(|(table, last)| (topic_of(last).to_owned(), table.clone())).collect(),
@@ -72,11 +74,11 @@ impl Located {
             let membership = Membership {
                 handle: format!("{}/{}", self.id, members.len()),
                 request: whole.clone(),
-                session: (!is_reset).then(|| session.clone()),
+                head_start: None,
                 notes: std::mem::take(&mut notes),
             };
             let id = uuid::Uuid::new_v4().to_string();
-            let located = Self::new(&id, request, self.catalog.clone(), Some(membership), read_type);
+            let located = Self::new(&id, request, self.catalog.clone(), Some(membership), kept.clone(), read_type);
             let member = located.and_then(|located| Inspected::new(located, books, read_type));
             members.push(member.map_err(|error| about_topic(error, &topic))?);
         }

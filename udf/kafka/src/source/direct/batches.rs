@@ -71,6 +71,30 @@ fn whole_batch(bytes: &[u8]) -> Option<usize> {
     (length <= bytes.len()).then_some(length)
 }
 
+/// What the whole batches of a fetch hold.
+pub(super) struct Extent {
+    /// Where the next fetch starts.
+    pub end: i64,
+    pub offsets: usize,
+    pub bytes: usize,
+    pub largest_batch: usize,
+}
+
+impl Extent {
+    /// Of a fetch that was asked for at `offset`.
+    pub(super) fn of(mut rest: &[u8], offset: i64) -> Result<Self> {
+        let mut extent = Self { end: offset, offsets: 0, bytes: 0, largest_batch: 0 };
+        while let Some(batch) = whole_batch(rest).and_then(|length| rest.split_off(..length)) {
+            let header = Header::parse(batch)?;
+            extent.end = extent.end.max(header.next_offset);
+            extent.offsets = extent.offsets.saturating_add((header.next_offset - header.base_offset) as usize);
+            extent.bytes += batch.len();
+            extent.largest_batch = extent.largest_batch.max(batch.len());
+        }
+        Ok(extent)
+    }
+}
+
 /// Reads the committed records out of one partition's part of a fetch.
 #[derive(Default)]
 pub struct Batches {
@@ -86,16 +110,11 @@ pub struct Batches {
 }
 
 impl Batches {
-    /// Starts on a fetch that was asked for at `offset`, and returns where its whole batches end.
-    pub fn start(&mut self, offset: i64, bytes: Bytes, mut aborted: Vec<Aborted>) -> Result<i64> {
-        let (mut rest, mut end) = (&bytes[..], offset);
-        while let Some(batch) = whole_batch(rest).and_then(|length| rest.split_off(..length)) {
-            end = end.max(Header::parse(batch)?.next_offset);
-        }
+    /// Starts on a fetch that was asked for at `offset`.
+    pub fn start(&mut self, offset: i64, bytes: Bytes, mut aborted: Vec<Aborted>) {
         aborted.sort_unstable_by_key(|&(_, first_offset)| std::cmp::Reverse(first_offset));
         self.clear(offset);
         (self.bytes, self.aborted) = (bytes, aborted);
-        Ok(end)
     }
 
     pub fn clear(&mut self, offset: i64) {

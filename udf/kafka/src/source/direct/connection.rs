@@ -2,6 +2,7 @@
 
 use std::io::{self, ErrorKind, Read, Write};
 use std::net::{TcpStream, ToSocketAddrs};
+use std::ops::RangeInclusive;
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
@@ -32,6 +33,10 @@ pub(super) struct Connection {
     deadline: Instant,
     /// When the login is about to run out.
     pub renew_at: Option<Instant>,
+    /// A broker does not read from a client that is over its quota.
+    pub ignored_until: Instant,
+    /// Of each request that the broker offers.
+    pub versions: Vec<(i16, RangeInclusive<i16>)>,
 }
 
 impl Connection {
@@ -56,23 +61,24 @@ impl Connection {
                 )?),
             };
         timeouts.set_read_timeout(Some(WAIT)).map_err(failed)?;
-        let client_id = settings.client_settings.iter().rfind(|(name, _)| *name == "client.id");
         Ok(Self {
             address: address.clone(),
             stream,
-            client_id: client_id.map_or("kafka-import", |(_, id)| id).to_owned(),
+            client_id: settings.client_setting("client.id").unwrap_or("kafka-import").to_owned(),
             correlation_id: 0,
             answer: Vec::new(),
             patience,
             deadline: Instant::now(),
             renew_at: None,
+            ignored_until: Instant::now(),
+            versions: Vec::new(),
         })
     }
 
-    /// The broker may stay silent for `throttle` longer than usual.
-    pub(super) fn send(&mut self, api: Api, body: &Output, throttle: Duration) -> Result<()> {
+    /// The broker may stay silent for `patience`, and before its first byte for `wait` longer.
+    pub(super) fn send(&mut self, api: Api, body: &Output, patience: Duration, wait: Duration) -> Result<()> {
         self.correlation_id = self.correlation_id.wrapping_add(1);
-        self.deadline = Instant::now() + self.patience + throttle;
+        (self.patience, self.deadline) = (patience, self.ignored_until.max(Instant::now()) + patience + wait);
         self.stream
             .write_all(&request(api, self.correlation_id, &self.client_id, body))
             .map_err(|cause| broken(&self.address, cause))
@@ -80,7 +86,7 @@ impl Connection {
 
     /// The answer's body, or `None` if it needs longer than a moment.
     pub(super) fn receive(&mut self) -> Result<Option<Bytes>> {
-        const RESERVED_AT_ONCE: usize = 4 << 20;
+        const RESERVED_AT_ONCE: usize = 16 << 20;
         loop {
             let (had, missing) = (self.answer.len(), missing_bytes(&self.answer, MAX_ANSWER_BYTES)?);
             if missing == 0 {
@@ -104,7 +110,7 @@ impl Connection {
 
     /// For the short exchanges before the first fetch.
     pub(super) fn ask(&mut self, api: Api, body: &Output) -> Result<Bytes> {
-        self.send(api, body, Duration::ZERO)?;
+        self.send(api, body, self.patience, Duration::ZERO)?;
         let deadline = self.deadline;
         loop {
             match self.receive()? {

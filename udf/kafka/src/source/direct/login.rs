@@ -1,4 +1,6 @@
-//! SASL PLAIN (RFC 4616) and SCRAM (RFC 5802). librdkafka has logged in before this does, and explains refusals.
+//! SASL PLAIN (RFC 4616), SCRAM (RFC 5802) and OAUTHBEARER (RFC 7628), which also carries MSK's signatures.
+//!
+//! librdkafka has logged in before this does, and explains refusals.
 
 use std::time::{Duration, Instant};
 
@@ -10,6 +12,7 @@ use openssl::pkey::PKey;
 use openssl::sign::Signer;
 
 use super::connection::Connection;
+use crate::security::Login;
 use crate::source::wire::{Api, Input, Output};
 
 const HANDSHAKE: Api = (17, 1);
@@ -19,8 +22,8 @@ fn refused() -> Error {
     Error::outage("the broker refused the login")
 }
 
-pub(super) fn log_in(connection: &mut Connection, mechanism: &str, username: &str, password: &str) -> Result<()> {
-    if Input(&connection.ask(HANDSHAKE, &Output::default().string(mechanism))?).i16()? != 0 {
+pub(super) fn log_in(connection: &mut Connection, login: &Login) -> Result<()> {
+    if Input(&connection.ask(HANDSHAKE, &Output::default().string(login.mechanism()))?).i16()? != 0 {
         return Err(refused());
     }
     let mut exchange = |message: &str| {
@@ -33,10 +36,19 @@ pub(super) fn log_in(connection: &mut Connection, mechanism: &str, username: &st
         if code == 0 { Ok(String::from_utf8_lossy(reply).into_owned()) } else { Err(refused()) }
     };
     let nonce = uuid::Uuid::new_v4().simple().to_string();
-    match mechanism {
-        "SCRAM-SHA-256" => scram(MessageDigest::sha256(), username, password, &nonce, &mut exchange),
-        "SCRAM-SHA-512" => scram(MessageDigest::sha512(), username, password, &nonce, &mut exchange),
-        _ => exchange(&format!("\0{username}\0{password}")).map(drop),
+    match login {
+        Login::Password { mechanism, username, password } => match *mechanism {
+            "SCRAM-SHA-256" => scram(MessageDigest::sha256(), username, password, &nonce, &mut exchange),
+            "SCRAM-SHA-512" => scram(MessageDigest::sha512(), username, password, &nonce, &mut exchange),
+            _ => exchange(&format!("\0{username}\0{password}")).map(drop),
+        },
+        Login::Token { tokens, extensions } => {
+            let extensions: String = extensions.iter().map(|(name, value)| format!("{name}={value}\x01")).collect();
+            let reply = exchange(&format!("n,,\x01auth=Bearer {}\x01{extensions}\x01", tokens.current()?.value))?;
+            // A broker that takes the token has nothing to say.
+            if reply.is_empty() { Ok(()) } else { Err(refused()) }
+        }
+        Login::Kerberos(_) => unreachable!("librdkafka fetches under Kerberos"),
     }
 }
 

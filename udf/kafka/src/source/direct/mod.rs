@@ -3,169 +3,80 @@
 //! Only the ordinary course of events is handled here. At any trouble, librdkafka reads the rest of the partition from
 //! the same offset: it finds a new leader, waits out an outage, or meets the same fault and explains it.
 
+mod ahead;
 mod batches;
+mod brokers;
 mod codec;
 mod connection;
+mod epochs;
 mod fetch;
 mod login;
+mod reader;
 mod records;
+mod schedule;
+mod sizing;
 mod takeover;
 
-use std::collections::HashMap;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::Duration;
 
+use ahead::ReadAhead;
 pub use batches::Batches;
-use fetch::Fetcher;
-use kafka_import_base::{Error, Result, lock};
+pub(crate) use brokers::Brokers;
+pub(crate) use epochs::find_cuts;
+pub use fetch::{Chunk, chunks_of_answer};
+use kafka_import_base::{Error, Result};
+use reader::DirectReader;
+use takeover::Takeover;
 
-use self::takeover::Takeover;
-use super::probe::Address;
-use super::{Fetched, Reader};
+use super::{Demand, OpenReader};
 use crate::security::Login;
 use crate::settings::{BrokerSettings, FetchClient};
 
-/// Each partition's leader, as of the last time its topic was described.
-pub(crate) type Leaders = Arc<Mutex<HashMap<(String, i32), Address>>>;
-
-pub(crate) type OpenReader = Box<dyn Fn() -> Result<Box<dyn Reader>> + Send>;
-
-/// The reader that the settings ask for.
-pub(crate) fn reader(
-    settings: &BrokerSettings,
-    leaders: &Leaders,
-    open_fallback: OpenReader,
-) -> Result<Box<dyn Reader>> {
-    const FOR_LIBRDKAFKA: [&str; 4] = ["client.rack", "broker.address.family", "socket.receive", "debug"];
-    let applies = can_stream(settings)
-        && !settings.client_settings.iter().any(|(name, _)| FOR_LIBRDKAFKA.iter().any(|start| name.starts_with(start)));
-    let alone = {
-        let (settings, leaders) = (settings.clone(), leaders.clone());
-        move || DirectReader::boxed(&settings, &leaders, settings.stall_timeout, None)
-    };
-    let open_fallback: OpenReader = match (can_stream(settings), alone.clone()) {
-        (true, alone) => Box::new(move || Ok(Box::new(Takeover::new(open_fallback()?, alone())))),
-        (false, _) => open_fallback,
-    };
-    match (settings.fetch_client, applies) {
-        (FetchClient::Librdkafka, _) | (FetchClient::Auto, false) => open_fallback(),
+/// The readers that the settings ask for. `librdkafka` opens one of librdkafka's.
+pub(crate) fn readers(brokers: &Arc<Brokers>, demand: Demand, librdkafka: OpenReader) -> Result<OpenReader> {
+    let settings = &brokers.settings;
+    let fallback = if can_stream(settings) { with_takeover(brokers.clone(), librdkafka) } else { librdkafka };
+    let (patience, fallback) = match (settings.fetch_client, applies(settings)) {
+        (FetchClient::Librdkafka, _) | (FetchClient::Auto, false) => return Ok(fallback),
         (FetchClient::Direct, false) => {
-            Err(Error::new("FETCH_CLIENT = 'direct' does not go with this login or these CLIENT_SETTINGS")
-                .hint("Leave FETCH_CLIENT out."))
+            return Err(Error::new("FETCH_CLIENT = 'direct' does not go with this login or these CLIENT_SETTINGS")
+                .hint("Leave FETCH_CLIENT out."));
         }
-        (FetchClient::Direct, true) => Ok(alone()),
-        (FetchClient::Auto, true) => {
-            // Most of the stall limit is left for the fallback.
-            let patience = (settings.stall_timeout / 4).min(Duration::from_secs(5));
-            Ok(DirectReader::boxed(settings, leaders, patience, Some(open_fallback)))
-        }
-    }
+        (FetchClient::Direct, true) => (settings.stall_timeout.max(LEAST_PATIENCE), None),
+        (FetchClient::Auto, true) => (patience(settings), Some(fallback)),
+    };
+    let (brokers, ahead) = (brokers.clone(), Arc::new(ReadAhead::start(brokers, demand, patience)));
+    Ok(Arc::new(move || Ok(Box::new(DirectReader::new(&brokers, &ahead, fallback.clone())))))
+}
+
+fn with_takeover(brokers: Arc<Brokers>, librdkafka: OpenReader) -> OpenReader {
+    Arc::new(move || {
+        let ahead = ReadAhead::start(
+            &brokers,
+            Demand { ranges: Vec::new(), readers: 1 },
+            brokers.settings.stall_timeout.max(LEAST_PATIENCE),
+        );
+        Ok(Box::new(Takeover::new(librdkafka()?, Box::new(DirectReader::new(&brokers, &Arc::new(ahead), None)))))
+    })
+}
+
+const LEAST_PATIENCE: Duration = Duration::from_millis(10);
+
+/// How long a broker may stay silent where librdkafka can take over. Most of the stall limit is left for that.
+fn patience(settings: &BrokerSettings) -> Duration {
+    (settings.stall_timeout / 4).clamp(LEAST_PATIENCE, Duration::from_secs(5))
 }
 
 /// Whether requests of our own can log in, with the TLS that was asked for.
 pub(crate) fn can_stream(settings: &BrokerSettings) -> bool {
-    matches!(settings.security.login, None | Some(Login::Password { .. }))
+    !matches!(settings.security.login, Some(Login::Kerberos(_)))
         && !settings.client_settings.iter().any(|(name, _)| name.starts_with("ssl."))
 }
 
-struct DirectReader {
-    fetcher: Fetcher,
-    leaders: Leaders,
-    open_fallback: Option<OpenReader>,
-    fallback: Option<Box<dyn Reader>>,
-    place: (String, i32),
-    has_fallen_back: bool,
-    /// The leader of each range that had to fall back, until one of its ranges does not.
-    troubled: Vec<Address>,
-}
-
-impl DirectReader {
-    fn boxed(
-        settings: &BrokerSettings,
-        leaders: &Leaders,
-        patience: Duration,
-        open_fallback: Option<OpenReader>,
-    ) -> Box<dyn Reader> {
-        Box::new(Self {
-            fetcher: Fetcher::new(settings, patience.max(Duration::from_millis(10))),
-            leaders: leaders.clone(),
-            open_fallback,
-            fallback: None,
-            place: Default::default(),
-            has_fallen_back: false,
-            troubled: Vec::new(),
-        })
-    }
-
-    #[cold]
-    fn fall_back(&mut self, offset: i64, trouble: Error) -> Result<()> {
-        let (topic, partition) = &self.place;
-        let Some(open) = &self.open_fallback else {
-            let fact = format!("topic \"{topic}\", partition {partition}, offset {offset}: {}", trouble.fact);
-            let hint = match self.fetcher.settings.fetch_client {
-                FetchClient::Direct => "Without FETCH_CLIENT = 'direct', librdkafka would take over.",
-                _ => "librdkafka could not decompress a batch there. If it stays so, the broker's copy is damaged.",
-            };
-            return Err(Error { fact, ..trouble }.hint(hint));
-        };
-        self.fetcher.disconnect();
-        self.has_fallen_back = true;
-        let fallback = self.fallback.take().map_or_else(open, Ok)?;
-        self.fallback.insert(fallback).open(topic, *partition, offset)
-    }
-
-    #[inline]
-    fn advance(&mut self) -> Result<bool> {
-        let before = self.fetcher.batches.position();
-        if self.fetcher.batches.advance()? {
-            return Ok(true);
-        }
-        // The range may end in the markers that were just passed, so say how far they reach before waiting for more.
-        Ok(self.fetcher.batches.position() == before && self.fetcher.receive()? && self.fetcher.batches.advance()?)
-    }
-}
-
-impl Reader for DirectReader {
-    fn open(&mut self, topic: &str, partition: i32, offset: i64) -> Result<()> {
-        /// After so many, the trouble is with the broker rather than with a partition.
-        const MOST_TROUBLES: usize = 3;
-        let last = &self.fetcher.leader;
-        let troubles = |troubled: &[Address], leader: &Address| troubled.iter().filter(|each| *each == leader).count();
-        if !std::mem::take(&mut self.has_fallen_back) {
-            self.troubled.retain(|each| each != last);
-        } else if troubles(&self.troubled, last) < MOST_TROUBLES {
-            self.troubled.push(last.clone());
-        }
-        self.place = (topic.to_owned(), partition);
-        let leader = lock(&self.leaders).get(&self.place).cloned();
-        match leader
-            .filter(|leader| troubles(&self.troubled, leader) < MOST_TROUBLES)
-            .ok_or_else(|| Error::outage("it has no leader"))
-            .and_then(|leader| self.fetcher.open(leader, topic, partition, offset))
-        {
-            // Left open, it would go on fetching a partition that nobody reads.
-            Ok(()) => self.fallback = None,
-            Err(trouble) => self.fall_back(offset, trouble)?,
-        }
-        Ok(())
-    }
-
-    fn stop_at(&mut self, end: i64) {
-        self.fetcher.wanted_end = end;
-    }
-
-    #[inline]
-    fn fetch(&mut self) -> Result<Fetched<'_>> {
-        if !self.has_fallen_back {
-            match self.advance() {
-                Ok(true) => return Ok(Fetched::Record(self.fetcher.batches.record())),
-                Ok(false) => {
-                    let trouble = self.fetcher.excuse.map(str::to_owned);
-                    return Ok(Fetched::Reached { offset: self.fetcher.batches.position(), trouble });
-                }
-                Err(trouble) => self.fall_back(self.fetcher.batches.position(), trouble)?,
-            }
-        }
-        self.fallback.as_mut().expect("it has fallen back").fetch()
-    }
+/// Whether they can also heed the other client settings.
+pub(crate) fn applies(settings: &BrokerSettings) -> bool {
+    const FOR_LIBRDKAFKA: [&str; 4] = ["client.rack", "broker.address.family", "socket.receive", "debug"];
+    can_stream(settings)
+        && !settings.client_settings.iter().any(|(name, _)| FOR_LIBRDKAFKA.iter().any(|start| name.starts_with(start)))
 }

@@ -104,7 +104,11 @@ fn set_login(config: &mut ClientConfig, login: &Login) {
 }
 
 pub(super) fn for_reading(settings: &BrokerSettings, memory: usize) -> ClientConfig {
-    let mut config = for_metadata(settings);
+    /// The least that librdkafka takes as the size of a whole fetch.
+    const LEAST_FETCH_BYTES: u64 = 1000;
+    let (mut config, fetch_bytes) =
+        (for_metadata(settings), settings.max_fetch_bytes.min(settings.max_partition_bytes));
+    let whole_fetch = fetch_bytes.clamp(LEAST_FETCH_BYTES, FETCH_BYTES).to_string();
     config
         .set("isolation.level", "read_committed")
         // The position belongs to the table: the client must neither move it nor store it.
@@ -114,7 +118,10 @@ pub(super) fn for_reading(settings: &BrokerSettings, memory: usize) -> ClientCon
         // The only sign of a range that ends in markers or holes.
         .set("enable.partition.eof", "true")
         .set("check.crcs", "true")
-        .set("max.partition.fetch.bytes", settings.max_fetch_bytes.clamp(1, FETCH_BYTES).to_string())
+        .set("max.partition.fetch.bytes", fetch_bytes.clamp(1, FETCH_BYTES).to_string())
+        // After a fetch that has only aborted records, it doubles the size above for good. These two bound that.
+        .set("fetch.max.bytes", &whole_fetch)
+        .set("message.max.bytes", &whole_fetch)
         // It bounds what a zstd batch expands to as well. Where another reader can take over, it can be low.
         .set(
             "receive.message.max.bytes",

@@ -1,49 +1,60 @@
-//! Admin calls that need more rights than an import does: a topic's settings, and a group's offsets.
+//! Admin calls that need more rights than an import does: topics' settings, and a group's offsets.
 
+use std::collections::BTreeMap;
 use std::time::Instant;
 
 use rdkafka::bindings as rd;
-use rdkafka::types::RDKafkaAdminOp as Operation;
+use rdkafka::types::{RDKafkaAdminOp as Operation, RDKafkaRespErr as Code};
 
-use super::admin::{Attempt, check};
+use super::admin::{Attempt, Setback, check};
 use super::client::Client;
 use super::ffi::{self, PartitionList};
-use crate::source::Offsets;
+use crate::source::{ByTopic, Offsets};
 
 impl Client {
-    pub(super) fn topic_setting(&self, topic: &str, name: &str, deadline: Instant) -> Attempt<Option<String>> {
-        let topic = ffi::c_string(topic);
-        // SAFETY: the request copies the resource, and everything read belongs to `event`, which is still alive.
+    /// It lacks the topics whose settings this user may not see.
+    pub(super) fn topic_settings(
+        &self,
+        topics: &[String],
+        deadline: Instant,
+    ) -> Attempt<ByTopic<BTreeMap<String, String>>> {
+        let (mut settings, mut count) = (ByTopic::new(), 0);
+        // SAFETY: the request copies the resources, and everything read belongs to `event`, which is still alive.
         unsafe {
             let event = self.ask(Operation::RD_KAFKA_ADMIN_OP_DESCRIBECONFIGS, deadline, |options, queue| {
-                let mut resource = rd::rd_kafka_ConfigResource_new(
-                    rd::rd_kafka_ResourceType_t::RD_KAFKA_RESOURCE_TOPIC,
-                    topic.as_ptr(),
-                );
-                rd::rd_kafka_DescribeConfigs(self.get(), &mut resource, 1, options, queue);
-                rd::rd_kafka_ConfigResource_destroy(resource);
+                let kind = rd::rd_kafka_ResourceType_t::RD_KAFKA_RESOURCE_TOPIC;
+                let resource = |topic: &String| rd::rd_kafka_ConfigResource_new(kind, ffi::c_string(topic).as_ptr());
+                let mut resources: Vec<_> = topics.iter().map(resource).collect();
+                rd::rd_kafka_DescribeConfigs(self.get(), resources.as_mut_ptr(), resources.len(), options, queue);
+                rd::rd_kafka_ConfigResource_destroy_array(resources.as_mut_ptr(), resources.len());
             })?;
-            let mut count = 0;
-            let resources = rd::rd_kafka_DescribeConfigs_result_resources(
-                rd::rd_kafka_event_DescribeConfigs_result(event.get()),
-                &mut count,
-            );
-            let Some(&resource) = ffi::slice(resources, count).first() else { return Ok(None) };
-            check(rd::rd_kafka_ConfigResource_error(resource))?;
-            let entries = rd::rd_kafka_ConfigResource_configs(resource, &mut count);
-            let entry = ffi::slice(entries, count)
-                .iter()
-                .find(|&&entry| ffi::string(rd::rd_kafka_ConfigEntry_name(entry)) == name);
-            Ok(entry.map(|&entry| ffi::string(rd::rd_kafka_ConfigEntry_value(entry))))
+            let result = rd::rd_kafka_event_DescribeConfigs_result(event.get());
+            let resources = rd::rd_kafka_DescribeConfigs_result_resources(result, &mut count);
+            for &resource in ffi::slice(resources, count).iter().filter(|resource| !resource.is_null()) {
+                let topic = ffi::string(rd::rd_kafka_ConfigResource_name(resource));
+                match check(rd::rd_kafka_ConfigResource_error(resource)) {
+                    Ok(()) => {}
+                    Err(Code::RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED) => continue,
+                    Err(code) => return Err(Setback::Failed(code, Some(topic))),
+                }
+                let entries = rd::rd_kafka_ConfigResource_configs(resource, &mut count);
+                let entries = ffi::slice(entries, count).iter().map(|&entry| {
+                    (
+                        ffi::string(rd::rd_kafka_ConfigEntry_name(entry)),
+                        ffi::string(rd::rd_kafka_ConfigEntry_value(entry)),
+                    )
+                });
+                settings.insert(topic, entries.collect());
+            }
         }
+        Ok(settings)
     }
 
-    pub(super) fn commit_offsets(&self, group: &str, topic: &str, offsets: &Offsets, deadline: Instant) -> Attempt<()> {
+    pub(super) fn commit_offsets(&self, group: &str, offsets: &ByTopic<Offsets>, deadline: Instant) -> Attempt<()> {
         let group = ffi::c_string(group);
-        let list = PartitionList::new(
-            &ffi::c_string(topic),
-            offsets.iter().map(|(&partition, &offset)| (partition, offset, None)),
-        );
+        let list = PartitionList::new(offsets.iter().flat_map(|(topic, offsets)| {
+            offsets.iter().map(|(&partition, &offset)| (topic.as_str(), partition, offset, None))
+        }));
         // SAFETY: the request copies its argument, and everything read belongs to `event`, which is still alive.
         unsafe {
             let event =
@@ -58,7 +69,9 @@ impl Client {
             for &group in ffi::slice(groups, count) {
                 check(rd::rd_kafka_error_code(rd::rd_kafka_group_result_error(group)))?;
                 if let Some(list) = rd::rd_kafka_group_result_partitions(group).as_ref() {
-                    ffi::slice(list.elems, list.cnt as usize).iter().try_for_each(|entry| check(entry.err))?;
+                    for entry in ffi::slice(list.elems, list.cnt as usize) {
+                        check(entry.err).map_err(|code| Setback::Failed(code, Some(ffi::string(entry.topic))))?;
+                    }
                 }
             }
             Ok(())

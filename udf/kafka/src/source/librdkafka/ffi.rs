@@ -39,14 +39,14 @@ impl<T> Drop for Owned<T> {
 pub(super) struct PartitionList(Owned<rd::rd_kafka_topic_partition_list_t>);
 
 impl PartitionList {
-    /// Each entry is a partition, an offset and perhaps a leader epoch.
-    pub(super) fn new(topic: &CStr, entries: impl IntoIterator<Item = (i32, i64, Option<i32>)>) -> Self {
+    /// Each entry is a topic, a partition, an offset and perhaps a leader epoch.
+    pub(super) fn new<'a>(entries: impl IntoIterator<Item = (&'a str, i32, i64, Option<i32>)>) -> Self {
         // SAFETY: the list is new and owns its entries; each is used before the next can move it.
         unsafe {
             let list = Owned::new(rd::rd_kafka_topic_partition_list_new(0), rd::rd_kafka_topic_partition_list_destroy);
             let list = list.expect("librdkafka aborts rather than return no list");
-            for (partition, offset, leader_epoch) in entries {
-                let entry = rd::rd_kafka_topic_partition_list_add(list.get(), topic.as_ptr(), partition);
+            for (topic, partition, offset, leader_epoch) in entries {
+                let entry = rd::rd_kafka_topic_partition_list_add(list.get(), c_string(topic).as_ptr(), partition);
                 (*entry).offset = offset;
                 rd::rd_kafka_topic_partition_set_leader_epoch(entry, leader_epoch.unwrap_or(-1));
             }

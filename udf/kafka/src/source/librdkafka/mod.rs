@@ -11,22 +11,23 @@ mod health;
 mod reader;
 mod sized;
 
-use std::sync::Mutex;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::atomic::Ordering;
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use admin::{Attempt, OffsetQuery, Setback};
+use admin::{Attempt, Described, OffsetQuery, Setback};
 use client::Client;
 use kafka_import_base::{Error, Result, lock};
 use rdkafka::types::RDKafkaRespErr as Code;
 
-use super::{EpochPosition, Offsets, PartitionLog, Reader, Source, TopicLog, direct};
-use crate::settings::BrokerSettings;
+use super::{ByTopic, Demand, EpochPosition, Offsets, OpenReader, PartitionLog, Source, TopicLog, direct};
+use crate::settings::{BrokerSettings, FetchClient};
 
 pub(super) struct Librdkafka {
     settings: BrokerSettings,
     admin: Mutex<Client>,
-    leaders: direct::Leaders,
+    direct: Arc<direct::Brokers>,
 }
 
 impl Librdkafka {
@@ -36,11 +37,15 @@ impl Librdkafka {
         }
         let admin = Client::new(&config::for_metadata(settings), settings)?;
         admin.await_brokers(settings)?;
-        Ok(Self { settings: settings.clone(), admin: Mutex::new(admin), leaders: Default::default() })
+        Ok(Self {
+            settings: settings.clone(),
+            admin: Mutex::new(admin),
+            direct: Arc::new(direct::Brokers::new(settings)),
+        })
     }
 
-    /// Repeats `attempt` through elections and restarts, until the stall limit.
-    fn patiently<T>(&self, topic: &str, attempt: impl Fn(&Client, Instant) -> Attempt<T>) -> Result<T> {
+    /// Repeats `attempt` through elections and restarts, until the stall limit. There is at least one topic.
+    fn patiently<T>(&self, topics: &[String], attempt: impl Fn(&Client, Instant) -> Attempt<T>) -> Result<T> {
         /// A topic made a moment ago may not have reached every broker.
         const NEW_TOPIC_GRACE: Duration = Duration::from_millis(500);
         const PAUSE: Duration = Duration::from_millis(100);
@@ -55,15 +60,19 @@ impl Librdkafka {
             };
             let out_of_time = Instant::now() + PAUSE >= deadline;
             admin.health().check()?;
+            let blamed = |topic: Option<String>| topic.unwrap_or_else(|| topics[0].clone());
             match setback {
-                Setback::NoSuchTopic if out_of_time || started.elapsed() > NEW_TOPIC_GRACE => {
-                    return Err(no_such_topic(topic, &admin.topic_names(deadline).unwrap_or_default()));
+                Setback::NoSuchTopic(topic) if out_of_time || started.elapsed() > NEW_TOPIC_GRACE => {
+                    return Err(no_such_topic(&topic, &admin.topic_names(deadline).unwrap_or_default()));
                 }
-                Setback::Failed(Code::RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED) => return Err(not_allowed(topic)),
-                Setback::Failed(code) if out_of_time => {
-                    let limit = self.settings.stall_timeout.as_millis();
+                Setback::Failed(Code::RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED, topic) => {
+                    return Err(not_allowed(&blamed(topic)));
+                }
+                Setback::Failed(code, topic) if out_of_time => {
+                    let others = if topic.is_none() && topics.len() > 1 { " and the others" } else { "" };
+                    let (topic, limit) = (blamed(topic), self.settings.stall_timeout.as_millis());
                     return Err(Error::outage(format!(
-                        "the brokers did not describe topic \"{topic}\" within {limit} ms"
+                        "the brokers did not describe topic \"{topic}\"{others} within {limit} ms"
                     ))
                     .detail(admin.trouble().unwrap_or_else(|| ffi::describe(code)))
                     .hint("Check that every broker is up, at the address it advertises."));
@@ -71,6 +80,40 @@ impl Librdkafka {
                 _ => std::thread::sleep(PAUSE),
             }
         }
+    }
+
+    fn try_to_describe(&self, admin: &Client, topics: &[String], deadline: Instant) -> Attempt<ByTopic<TopicLog>> {
+        if admin.health().creates_topics.load(Ordering::Relaxed) {
+            let existing = admin.topic_names(deadline)?;
+            if let Some(missing) = topics.iter().find(|topic| !existing.contains(topic)) {
+                return Err(Setback::NoSuchTopic(missing.clone()));
+            }
+        }
+        let (described, mut partitions) = (admin.describe_topics(topics, deadline)?, Vec::new());
+        for (topic, Described { leaders, .. }) in &described {
+            partitions.extend(leaders.keys().map(|partition| (topic.as_str(), *partition)));
+            self.direct.set_leaders(topic, leaders.iter().filter_map(|(at, leader)| Some((*at, leader.clone()?))));
+        }
+        let queries = [OffsetQuery::Earliest, OffsetQuery::StableEnd, OffsetQuery::HighWatermark];
+        let (listed, cluster_id) = (admin.list_offsets(&partitions, &queries, deadline)?, admin.cluster_id());
+        let log = |(topic, Described { id, leaders }): (String, Described)| {
+            let partitions = leaders.keys().map(|partition| {
+                let [earliest, stable, high] = [0, 1, 2].map(|query| &listed[query][&topic][partition]);
+                // The log moves between the answers, but none of the three ever falls behind the one before.
+                let stable_end = stable.offset.max(earliest.offset);
+                let (high_watermark, leader_epoch) = (high.offset.max(stable_end), stable.leader_epoch);
+                PartitionLog {
+                    partition: *partition,
+                    earliest: earliest.offset,
+                    stable_end,
+                    high_watermark,
+                    leader_epoch,
+                }
+            });
+            let partitions = partitions.collect();
+            (topic.clone(), TopicLog { name: topic, cluster_id: cluster_id.clone(), topic_id: id, partitions })
+        };
+        Ok(described.into_iter().map(log).collect())
     }
 }
 
@@ -89,81 +132,79 @@ impl Source for Librdkafka {
         Ok(names)
     }
 
-    fn offsets_at(&self, topic: &TopicLog, millis: i64) -> Result<Offsets> {
-        let partitions: Vec<i32> = topic.partitions.iter().map(|log| log.partition).collect();
+    fn describe_all(&self, topics: &[String]) -> Result<Vec<TopicLog>> {
+        if topics.is_empty() {
+            return Ok(Vec::new());
+        }
+        let distinct = Vec::from_iter(BTreeSet::from_iter(topics).into_iter().cloned());
+        let logs = self.patiently(topics, |admin, deadline| self.try_to_describe(admin, &distinct, deadline))?;
+        Ok(topics.iter().map(|topic| logs[topic].clone()).collect())
+    }
+
+    fn offsets_at(&self, topics: &[TopicLog], millis: i64) -> Result<ByTopic<Offsets>> {
+        let partitions =
+            topics.iter().flat_map(|topic| topic.partitions.iter().map(|log| (&*topic.name, log.partition)));
+        let (names, partitions) =
+            (Vec::from_iter(topics.iter().map(|topic| topic.name.clone())), Vec::from_iter(partitions));
         // Negative times have meanings of their own.
-        let query = OffsetQuery::At(millis.max(0));
-        let found = self
-            .patiently(&topic.name, |admin, deadline| admin.list_offsets(&topic.name, &partitions, query, deadline))?;
-        let offset = |log: &PartitionLog| match found[&log.partition].offset {
-            ..0 => log.stable_end,
-            offset => offset.clamp(log.earliest, log.stable_end),
+        let query = [OffsetQuery::At(millis.max(0))];
+        let found = match partitions.is_empty() {
+            true => Vec::new(),
+            false => self.patiently(&names, |admin, deadline| admin.list_offsets(&partitions, &query, deadline))?,
         };
-        Ok(topic.partitions.iter().map(|log| (log.partition, offset(log))).collect())
+        let offsets = |topic: &TopicLog| {
+            let offset = |log: &PartitionLog| match found[0][&topic.name][&log.partition].offset {
+                ..0 => log.stable_end,
+                offset => offset.clamp(log.earliest, log.stable_end),
+            };
+            topic.partitions.iter().map(|log| (log.partition, offset(log))).collect()
+        };
+        Ok(topics.iter().map(|topic| (topic.name.clone(), offsets(topic))).collect())
     }
 
-    fn describe(&self, topic: &str) -> Result<TopicLog> {
-        self.patiently(topic, |admin, deadline| {
-            if admin.health().creates_topics.load(Ordering::Relaxed)
-                && !admin.topic_names(deadline).map_err(Setback::Failed)?.iter().any(|name| name == topic)
-            {
-                return Err(Setback::NoSuchTopic);
-            }
-            let (topic_id, leaders) = admin.describe_topic(topic, deadline)?;
-            let partitions: Vec<i32> = leaders.keys().copied().collect();
-            let leaders =
-                leaders.into_iter().filter_map(|(partition, leader)| Some(((topic.to_owned(), partition), leader?)));
-            lock(&self.leaders).extend(leaders);
-            let list = |query| admin.list_offsets(topic, &partitions, query, deadline);
-            // In this order, so that each is at least the one before even while the log moves.
-            let earliest = list(OffsetQuery::Earliest)?;
-            let stable = list(OffsetQuery::StableEnd)?;
-            let high = list(OffsetQuery::HighWatermark)?;
-            let partitions = partitions.iter().map(|partition| PartitionLog {
-                partition: *partition,
-                earliest: earliest[partition].offset,
-                stable_end: stable[partition].offset.max(earliest[partition].offset),
-                high_watermark: high[partition].offset,
-                leader_epoch: stable[partition].leader_epoch,
-            });
-            let partitions = partitions.collect();
-            Ok(TopicLog { name: topic.to_owned(), cluster_id: admin.cluster_id(), topic_id, partitions })
-        })
-    }
-
-    fn topic_setting(&self, topic: &str, name: &str) -> Result<Option<String>> {
-        self.patiently(topic, |admin, deadline| match admin.topic_setting(topic, name, deadline) {
-            Err(Setback::Failed(
-                Code::RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED | Code::RD_KAFKA_RESP_ERR__UNSUPPORTED_FEATURE,
-            )) => Ok(None),
+    fn topic_settings(&self, topics: &[String]) -> Result<ByTopic<BTreeMap<String, String>>> {
+        if topics.is_empty() {
+            return Ok(ByTopic::new());
+        }
+        self.patiently(topics, |admin, deadline| match admin.topic_settings(topics, deadline) {
+            Err(Setback::Failed(Code::RD_KAFKA_RESP_ERR__UNSUPPORTED_FEATURE, _)) => Ok(ByTopic::new()),
             other => other,
         })
     }
 
-    fn commit_offsets(&self, group: &str, topic: &str, offsets: &Offsets) -> Result<()> {
+    fn commit_offsets(&self, group: &str, offsets: &ByTopic<Offsets>) -> Result<()> {
         let refused =
             |why: &str| Err(Error::new(format!("the broker will not set the offsets of group \"{group}\"")).hint(why));
-        self.patiently(topic, |admin, deadline| match admin.commit_offsets(group, topic, offsets, deadline) {
-            Err(Setback::Failed(Code::RD_KAFKA_RESP_ERR_GROUP_AUTHORIZATION_FAILED)) => {
+        if offsets.values().all(Offsets::is_empty) {
+            return Ok(());
+        }
+        let topics = Vec::from_iter(offsets.keys().cloned());
+        self.patiently(&topics, |admin, deadline| match admin.commit_offsets(group, offsets, deadline) {
+            Err(Setback::Failed(Code::RD_KAFKA_RESP_ERR_GROUP_AUTHORIZATION_FAILED, _)) => {
                 Ok(refused("That needs the Read right on the group."))
             }
-            Err(Setback::Failed(Code::RD_KAFKA_RESP_ERR_UNKNOWN_MEMBER_ID)) => {
+            Err(Setback::Failed(Code::RD_KAFKA_RESP_ERR_UNKNOWN_MEMBER_ID, _)) => {
                 Ok(refused("It has active consumers. Give the import a GROUP_ID of its own."))
             }
             other => other.map(Ok),
         })?
     }
 
-    fn find_cuts(&self, topic: &str, positions: &[EpochPosition]) -> Result<Offsets> {
-        cuts::find(&self.settings, topic, positions)
+    fn find_cuts(&self, positions: &ByTopic<Vec<EpochPosition>>) -> Result<ByTopic<Offsets>> {
+        if positions.values().all(Vec::is_empty) {
+            return Ok(ByTopic::new());
+        }
+        let asks_itself = self.settings.fetch_client != FetchClient::Librdkafka && direct::applies(&self.settings);
+        let own = asks_itself.then(|| direct::find_cuts(&self.direct, positions).ok()).flatten();
+        own.map_or_else(|| cuts::find(&self.settings, positions), Ok)
     }
 
-    fn reader(&self, memory: usize) -> Result<Box<dyn Reader>> {
-        let settings = self.settings.clone();
-        direct::reader(
-            &self.settings,
-            &self.leaders,
-            Box::new(move || Ok(Box::new(sized::SizedReader::new(&settings, memory)?))),
+    fn readers(&self, demand: Demand) -> Result<OpenReader> {
+        let (settings, memory) = (self.settings.clone(), demand.memory_each());
+        direct::readers(
+            &self.direct,
+            demand,
+            Arc::new(move || Ok(Box::new(sized::SizedReader::new(&settings, memory)?))),
         )
     }
 }

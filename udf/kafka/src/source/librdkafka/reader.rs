@@ -1,6 +1,6 @@
 //! Fetching, through the consumer calls that need no group.
 
-use std::ffi::{CStr, CString, c_int};
+use std::ffi::{CStr, c_int};
 
 use kafka_import_base::{Error, Header, Headers, Record, Result};
 use rdkafka::bindings as rd;
@@ -8,7 +8,7 @@ use rdkafka::types::RDKafkaRespErr as Code;
 
 use super::client::Client;
 use super::ffi::{self, Owned, PartitionList};
-use crate::source::{Fetched, Reader};
+use crate::source::{Fetched, OffsetRange, Reader};
 
 /// Taking messages in batches costs about half the CPU of polling for each.
 const BATCH: usize = 1024;
@@ -74,7 +74,7 @@ impl Drop for Message {
 
 /// Some partitions of one topic, being fetched into one queue.
 pub(super) struct Fetch {
-    pub name: CString,
+    pub name: String,
     partitions: Vec<i32>,
     queue: Owned<rd::rd_kafka_queue_t>,
     topic: Owned<rd::rd_kafka_topic_t>,
@@ -82,9 +82,10 @@ pub(super) struct Fetch {
 
 impl Fetch {
     pub(super) fn start(client: &Client, topic: &str, starts: impl IntoIterator<Item = (i32, i64)>) -> Result<Self> {
-        let name = ffi::c_string(topic);
+        let name = topic.to_owned();
         // SAFETY: a live client, which its users drop after the fetch.
-        let topic = unsafe { rd::rd_kafka_topic_new(client.get(), name.as_ptr(), std::ptr::null_mut()) };
+        let topic =
+            unsafe { rd::rd_kafka_topic_new(client.get(), ffi::c_string(&name).as_ptr(), std::ptr::null_mut()) };
         // SAFETY: the reference is ours to release.
         let Some(topic) = (unsafe { Owned::new(topic, rd::rd_kafka_topic_destroy) }) else {
             return ffi::last_error("open the topic");
@@ -166,7 +167,7 @@ impl PartitionReader {
     /// Unlike the messages, this passes transaction markers.
     fn position(&self) -> i64 {
         let Some(fetch) = &self.fetch else { return -1 };
-        let list = PartitionList::new(&fetch.name, fetch.partitions.iter().map(|&partition| (partition, -1, None)));
+        let list = PartitionList::new(fetch.partitions.iter().map(|&partition| (&*fetch.name, partition, -1, None)));
         // SAFETY: a live client and list.
         unsafe { rd::rd_kafka_position(self.client.get(), list.get()) };
         list.entries().first().map_or(-1, |entry| entry.offset)
@@ -174,10 +175,10 @@ impl PartitionReader {
 
     #[cold]
     fn failure(&self, message: &Message) -> Error {
-        let topic = self.fetch.as_ref().map(|fetch| fetch.name.to_string_lossy()).unwrap_or_default();
+        let topic = self.fetch.as_ref().map_or("", |fetch| &fetch.name);
         let place = format!("topic \"{topic}\", partition {}", message.fields().partition);
         let error = match message.fields().err {
-            Code::RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED => super::not_allowed(&topic),
+            Code::RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED => super::not_allowed(topic),
             Code::RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART
             | Code::RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_ID
             | Code::RD_KAFKA_RESP_ERR__UNKNOWN_TOPIC
@@ -195,12 +196,12 @@ impl PartitionReader {
 }
 
 impl Reader for PartitionReader {
-    fn open(&mut self, topic: &str, partition: i32, offset: i64) -> Result<()> {
+    fn open(&mut self, range: &OffsetRange) -> Result<()> {
         self.messages.clear();
         self.next = 0;
         self.received_bytes = 0;
         self.fetch = None;
-        self.fetch = Some(Fetch::start(&self.client, topic, [(partition, offset)])?);
+        self.fetch = Some(Fetch::start(&self.client, &range.topic, [(range.partition, range.offsets.start)])?);
         self.stale_position = self.position();
         Ok(())
     }

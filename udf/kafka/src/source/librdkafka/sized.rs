@@ -6,7 +6,7 @@ use super::client::Client;
 use super::config;
 use super::reader::PartitionReader;
 use crate::settings::BrokerSettings;
-use crate::source::{Fetched, Reader};
+use crate::source::{Fetched, OffsetRange, Reader};
 
 const TRIAL_FETCH_BYTES: u64 = 16 << 10;
 
@@ -19,8 +19,7 @@ pub(super) struct SizedReader {
 struct Trial {
     settings: BrokerSettings,
     memory: usize,
-    topic: String,
-    partition: i32,
+    range: OffsetRange,
 }
 
 fn reader(settings: &BrokerSettings, fetch_bytes: u64, memory: usize) -> Result<PartitionReader> {
@@ -30,26 +29,26 @@ fn reader(settings: &BrokerSettings, fetch_bytes: u64, memory: usize) -> Result<
 
 impl SizedReader {
     pub(super) fn new(settings: &BrokerSettings, memory: usize) -> Result<Self> {
-        let trial = Trial { settings: settings.clone(), memory, topic: String::new(), partition: 0 };
+        let trial = Trial { settings: settings.clone(), memory, range: OffsetRange::default() };
         // With no memory to fill, it fetches again only once all has been taken.
         Ok(Self { reader: reader(settings, TRIAL_FETCH_BYTES, 0)?, trial: Some(trial) })
     }
 
     #[cold]
     fn end_trial(&mut self, next_offset: i64, expanded_bytes: u64) -> Result<()> {
-        let Some(Trial { settings, memory, topic, partition }) = self.trial.take() else { return Ok(()) };
+        let Some(Trial { settings, memory, range }) = self.trial.take() else { return Ok(()) };
         let fetch_bytes = TRIAL_FETCH_BYTES.saturating_mul(memory as u64) / expanded_bytes.max(1);
         self.reader = reader(&settings, fetch_bytes, memory)?;
-        self.reader.open(&topic, partition, next_offset)
+        self.reader.open(&OffsetRange { offsets: next_offset..range.offsets.end, ..range })
     }
 }
 
 impl Reader for SizedReader {
-    fn open(&mut self, topic: &str, partition: i32, offset: i64) -> Result<()> {
+    fn open(&mut self, range: &OffsetRange) -> Result<()> {
         if let Some(trial) = &mut self.trial {
-            (trial.topic, trial.partition) = (topic.to_owned(), partition);
+            trial.range.clone_from(range);
         }
-        self.reader.open(topic, partition, offset)
+        self.reader.open(range)
     }
 
     #[inline]

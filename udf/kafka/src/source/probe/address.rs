@@ -3,7 +3,7 @@
 use std::fmt;
 
 /// Where a broker listens.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]
 pub struct Address {
     pub host: String,
     pub port: u16,

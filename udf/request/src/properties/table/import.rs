@@ -213,8 +213,9 @@ pub(super) const WITHOUT_EFFECT: Group = Group {
         count("MIN_RECORDS_PER_RUN", 0, "An import reads to its fixed end, however records arrive.").or("100"),
         count("MAX_POLL_RECORDS", 1, "Records are handed over in batches of DuckDB's own size.").or("500"),
         count("FETCH_MIN_BYTES", 0, "An import never waits for records to accumulate.").or("1"),
-        count("FETCH_MAX_BYTES", 0, "An upper bound on one fetch. Fetches are at most 1 MiB.").or("52428800"),
-        count("MAX_PARTITION_FETCH_BYTES", 0, "Likewise. A larger batch is still read whole.").or("1048576"),
+        count("FETCH_MAX_BYTES", 0, "An upper bound on one fetch. Fetches start at 1 MiB, and grow over a long link.")
+            .or("52428800"),
+        count("MAX_PARTITION_FETCH_BYTES", 0, "Likewise, for one partition. A larger batch is still read whole."),
         choice(
             "FETCH_CLIENT",
             &["auto", "direct", "librdkafka"],

@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 use kafka_import_base::{PartitionId, Result, Spool};
 use kafka_import_changes::{Batch, Limits, Options, Part, PartFacts, Router, Survey};
-use kafka_import_engine::{Pending, Session, Settings, Staged};
+use kafka_import_codec::Side;
+use kafka_import_engine::{Pending, Session, Settings, Staged, fetch_first_schemas};
 
 use super::catalog::Replicas;
 use super::targets::{Plan, Planner};
@@ -45,6 +46,7 @@ impl Inspected {
         topics::reach_latest_ddl(&mut pass.plan, &planner.state, session.source(), &settings)?;
         // After the plan, so that the schema topic has every schema that the planned records need.
         let stream = stream::open(&settings, Some(session.source()))?;
+        fetch_first_schemas(&[&pass.records()], &settings, &[Side::Key, Side::Value])?;
         Ok(pass.stage(None).then(move |staged| {
             let parts = parts(&staged, &replicas.held, &settings);
             let (batch, plan) = Batch::read(&planner, &stream, parts, &limits)?;

@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 use kafka_import_base::{Error, Result};
 use kafka_import_changes::{GivenSchemas, Options, Product, Stream, is_schema};
 use kafka_import_codec::{Side, format_name, read_schema_file};
-use kafka_import_engine::{Settings, open_registry};
-use kafka_import_kafka::{Next, RangeReader, Source};
+use kafka_import_engine::Settings;
+use kafka_import_kafka::{Next, OffsetRange, RangeReader, Source};
 use kafka_import_request::{Key, Properties, key};
 
 const MOST_SCHEMAS: usize = 10_000;
@@ -35,7 +35,7 @@ pub(super) fn open(settings: &Settings, source: Option<&dyn Source>) -> Result<S
     if let (Some(topic), Some(source)) = (properties.given(key::SCHEMA_TOPIC), source) {
         read_topic(source, settings, topic, &mut given.values)?;
     }
-    Stream::new(properties, open_registry(properties, settings.broker.stall_timeout)?, &given)
+    Stream::new(properties, settings.registry()?, &given)
 }
 
 /// A folder stands for its `.avsc` files.
@@ -63,10 +63,12 @@ fn files(properties: &Properties, property: Key) -> Result<Vec<String>> {
 
 /// All of it, each time: a change may have been written with any schema that was ever published.
 fn read_topic(source: &dyn Source, settings: &Settings, topic: &str, texts: &mut Vec<String>) -> Result<()> {
-    const MEMORY: usize = 4 << 20;
-    let mut reader = RangeReader::new(source.reader(MEMORY)?, settings.broker.stall_timeout);
-    for log in source.describe(topic)?.partitions {
-        reader.open(topic, log.partition, log.earliest..log.stable_end)?;
+    let logs = source.describe(topic)?.partitions;
+    let ranges: Vec<_> =
+        logs.iter().map(|log| OffsetRange::new(topic, log.partition, log.earliest..log.stable_end)).collect();
+    let mut reader = RangeReader::alone(source, ranges.clone(), settings.broker.stall_timeout)?;
+    for range in ranges {
+        reader.open(topic, range.partition, range.offsets)?;
         loop {
             let value = match reader.advance()? {
                 Next::Record(record) => record.value.filter(|value| is_schema(value)).map(String::from_utf8_lossy),

@@ -1,5 +1,7 @@
 //! What may have happened to a topic that harms a replica, though no offset shows it.
 
+use std::collections::BTreeMap;
+
 use kafka_import_base::{Error, Result};
 use kafka_import_changes::State;
 use kafka_import_engine::{OnLoss, Plan, Settings, TopicPlan};
@@ -16,6 +18,8 @@ pub(super) fn check(
     stored: &Stored,
     now_ms: i64,
 ) -> Result<()> {
+    let known = plan.topics_read().into_iter().filter(|name| state.topics.contains_key(name));
+    let topic_settings = source.topic_settings(&known.collect::<Vec<_>>())?;
     for topic in &mut plan.topics {
         let (name, partitions) = (topic.log.name.clone(), topic.log.partitions.len());
         let Some((earlier_partitions, read_at_ms)) =
@@ -36,7 +40,10 @@ pub(super) fn check(
                      present offsets as START_AT: that skips and repeats nothing, but may apply changes out of order.",
             ));
         }
-        let Some(retention) = missed_tombstones(topic, source, now_ms - read_at_ms)? else { continue };
+        let Some(retention) = topic_settings.get(&name).and_then(|own| missed_tombstones(own, now_ms - read_at_ms))
+        else {
+            continue;
+        };
         let fact = format!(
             "it is compacted, and was left unread for {} ms, longer than its delete.retention.ms of {retention}, so \
              deletes may be gone",
@@ -59,8 +66,9 @@ pub(super) fn check(
 /// DDL is written before the changes that follow it. If its topic's end is fixed last, no change is read without it.
 pub(super) fn reach_latest_ddl(plan: &mut Plan, state: &State, source: &dyn Source, settings: &Settings) -> Result<()> {
     let has_ddl = |topic: &&mut TopicPlan| state.topics.get(&topic.log.name).is_some_and(|topic| topic.has_ddl);
-    for topic in plan.topics.iter_mut().filter(has_ddl).filter(|_| settings.end_at.is_none()) {
-        let now = source.describe(&topic.log.name)?;
+    let topics: Vec<_> = plan.topics.iter_mut().filter(has_ddl).filter(|_| settings.end_at.is_none()).collect();
+    let logs = source.describe_all(&topics.iter().map(|topic| topic.log.name.clone()).collect::<Vec<_>>())?;
+    for (topic, now) in topics.into_iter().zip(logs) {
         for planned in topic.partitions.iter_mut().filter(|_| now.topic_id == topic.log.topic_id) {
             let end =
                 now.partitions.iter().find(|log| log.partition == planned.log.partition).map(|log| log.stable_end);
@@ -78,11 +86,7 @@ fn skips_records(topic: &TopicPlan, stored: &Stored) -> bool {
 }
 
 /// The retention of tombstones, if unread ones could have outlived it.
-fn missed_tombstones(topic: &TopicPlan, source: &dyn Source, unread_ms: i64) -> Result<Option<i64>> {
-    let setting = |name| source.topic_setting(&topic.log.name, name);
-    let has_unread = topic.partitions.iter().any(|partition| !partition.offsets.is_empty());
-    if !has_unread || !setting("cleanup.policy")?.is_some_and(|policy| policy.contains("compact")) {
-        return Ok(None);
-    }
-    Ok(setting("delete.retention.ms")?.and_then(|ms| ms.parse().ok()).filter(|&retention| unread_ms > retention))
+fn missed_tombstones(topic_settings: &BTreeMap<String, String>, unread_ms: i64) -> Option<i64> {
+    topic_settings.get("cleanup.policy").filter(|policy| policy.contains("compact"))?;
+    topic_settings.get("delete.retention.ms")?.parse().ok().filter(|&retention| unread_ms > retention)
 }
