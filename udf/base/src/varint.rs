@@ -18,7 +18,28 @@ pub fn unsigned(bytes: &mut &[u8]) -> Option<u64> {
 /// In the zigzag encoding.
 #[inline(always)]
 pub fn signed(bytes: &mut &[u8]) -> Option<i64> {
-    unsigned(bytes).map(|bits| (bits >> 1) as i64 ^ ((bits & 1) as i64).wrapping_neg())
+    unsigned(bytes).map(unzigzag)
+}
+
+#[inline(always)]
+pub fn unzigzag(bits: u64) -> i64 {
+    (bits >> 1) as i64 ^ ((bits & 1) as i64).wrapping_neg()
+}
+
+/// The one that starts in a word's lowest byte, and its length. `None` if it is longer than the word.
+#[inline(always)]
+pub fn in_word(word: u64) -> Option<(u64, usize)> {
+    match word {
+        _ if word & 0x80 == 0 => Some((word & 0x7f, 1)),
+        _ if word & 0x8000 == 0 => Some((word & 0x7f | (word & 0x7f00) >> 1, 2)),
+        _ => in_word_evenly(word),
+    }
+}
+
+/// The same, where lengths vary too much for the processor to guess them.
+#[inline(always)]
+pub fn in_word_evenly(word: u64) -> Option<(u64, usize)> {
+    (!word & MORE != 0).then(|| from_word(word))
 }
 
 /// The bit of each byte that says another follows.

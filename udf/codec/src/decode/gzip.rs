@@ -21,11 +21,16 @@ pub(crate) fn unzipped_if_whole(bytes: &[u8]) -> Decoded<Cow<'_, [u8]>> {
     Ok(content(bytes)?.unwrap_or(bytes.into()))
 }
 
+#[inline(always)]
+pub(crate) fn may_be_zipped(bytes: &[u8]) -> bool {
+    matches!(bytes, [0x1f, 0x8b, 8, ..])
+}
+
 #[inline]
 fn content(bytes: &[u8]) -> Decoded<io::Result<Cow<'_, [u8]>>> {
     match bytes {
         _ if bytes.len() > MAX_RECORD_BYTES => Err(too_large()),
-        [0x1f, 0x8b, 8, ..] => {
+        _ if may_be_zipped(bytes) => {
             let content =
                 unzip(bytes).transpose().ok_or_else(|| too_large().hint("That is its size once gzip is taken off."))?;
             Ok(content.map(Cow::Owned))

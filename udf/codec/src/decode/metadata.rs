@@ -1,4 +1,4 @@
-//! A record's topic, time and headers, into their columns.
+//! A record's place, time and headers, into their columns.
 
 use kafka_import_base::{ColumnType, Headers, Record, TimeUnit};
 
@@ -7,8 +7,23 @@ use super::fault::Decoded;
 use super::path::Feed;
 use super::scalar::{JsonText, Scalar, TakesScalar, close_json, utf8, write_json_string};
 
+#[inline(always)]
+pub(super) fn write_metadata(
+    feed: &Feed,
+    topic: &str,
+    partition: i32,
+    record: &Record,
+    column: &mut ColumnBuilder,
+) -> Decoded {
+    match feed {
+        Feed::Partition => column.push(Scalar::Int(partition.into())),
+        Feed::Offset => column.push(Scalar::Int(record.offset)),
+        _ => write_rarer(feed, topic, record, column),
+    }
+}
+
 #[inline(never)]
-pub(super) fn write_metadata(feed: &Feed, topic: &str, record: &Record, column: &mut ColumnBuilder) -> Decoded {
+fn write_rarer(feed: &Feed, topic: &str, record: &Record, column: &mut ColumnBuilder) -> Decoded {
     let value = match feed {
         Feed::Topic => Some(Scalar::Text(topic)),
         Feed::Timestamp => {

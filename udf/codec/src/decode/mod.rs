@@ -17,6 +17,7 @@ pub(crate) mod protobuf;
 mod rescue;
 mod row;
 pub(crate) mod rules;
+mod run;
 pub(crate) mod scalar;
 pub(crate) mod schema_cache;
 pub(crate) mod schema_id;
@@ -34,6 +35,7 @@ use kafka_import_base::{ColumnType, Headers};
 pub use layout::{FedColumn, RowLayout, RowRules};
 use path::Side;
 pub use row::RowDecoder;
+use run::{Payloads, Room};
 use selection::{FieldHistory, Selection};
 
 /// A key or a value that is not null.
@@ -161,6 +163,12 @@ pub trait Format: Send + Sync {
 
 pub trait Decoder: Send {
     fn decode(&mut self, payload: Payload, row: &mut Row) -> Decoded;
+
+    /// Decodes the first records of a run column by column, from `row` on, and says how many. Columns may be left
+    /// with more rows than that, or with none. `None`, with nothing written, leaves them all to [`Self::decode`].
+    fn decode_run(&mut self, _payloads: Payloads, _room: &mut Room, _row: &mut Row) -> Option<Decoded<usize>> {
+        None
+    }
 
     /// Makes a row of each line.
     fn decode_lines(&mut self, payload: Payload, row: &mut Row) -> Decoded {

@@ -150,6 +150,11 @@ impl<K: Copy + Eq + std::hash::Hash, P> PlanCache<K, P> {
         Ok(&self.plans[place])
     }
 
+    /// The plan, if it has been made.
+    pub(crate) fn known(&self, topic: &str, key: K) -> Option<&P> {
+        self.places.get(topic)?.get(&key).map(|place| &self.plans[*place])
+    }
+
     #[inline(never)]
     fn find(&mut self, topic: &str, key: K, compile: impl FnOnce() -> Decoded<P>) -> Decoded<usize> {
         let place = self.places.get(topic).and_then(|places| places.get(&key)).copied().unwrap_or(self.plans.len());

@@ -3,7 +3,7 @@
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
-use kafka_import_base::{Record, Result};
+use kafka_import_base::{Record, RecordRun, Result};
 use kafka_import_kafka::Next;
 
 use super::{Input, Job};
@@ -26,7 +26,17 @@ impl Budget {
     #[inline]
     pub(super) fn admits(&self, record: &Record) -> bool {
         let size = size(record);
-        size <= self.bytes / ROW_GROUP || self.spent.fetch_add(size, Relaxed) < self.bytes
+        self.is_free(size) || self.spent.fetch_add(size, Relaxed) < self.bytes
+    }
+
+    /// How many of the run's first records are too small to count.
+    pub(super) fn free_in(&self, run: RecordRun) -> usize {
+        run.places.iter().take_while(|place| self.is_free((place.key.size() + place.value.size()) as u64)).count()
+    }
+
+    #[inline]
+    fn is_free(&self, size: u64) -> bool {
+        size <= self.bytes / ROW_GROUP
     }
 
     /// Whether the first records of the widest job are large.

@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
 
-use kafka_import_base::{PartitionId, Result, Spool, SpoolReader};
+use kafka_import_base::{PartitionId, RecordRun, Result, Spool, SpoolReader};
 use kafka_import_kafka::{Demand, Fetched, Next, OffsetRange, OpenReader, RangeReader, Reader, Source};
 
 use super::Rejects;
@@ -118,6 +118,18 @@ impl JobReader {
                 Ok(reader.advance()?.map_or(Next::End, |(record, _)| Next::Record(record)))
             }
             Self::Spool { reader: None, .. } => Ok(Next::End),
+        }
+    }
+
+    /// Up to `most` of the next records, if they are at hand together. It does not move past them.
+    #[inline]
+    pub(crate) fn peek_run(&mut self, most: usize) -> RecordRun<'_> {
+        if let Self::Brokers(reader) = self { reader.peek_run(most) } else { RecordRun::default() }
+    }
+
+    pub(crate) fn pass_run(&mut self, count: usize) {
+        if let Self::Brokers(reader) = self {
+            reader.pass_run(count);
         }
     }
 

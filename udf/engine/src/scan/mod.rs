@@ -4,6 +4,7 @@ mod budget;
 mod first_schemas;
 mod growth;
 mod input;
+mod pace;
 mod pending;
 mod pieces;
 mod rejects;

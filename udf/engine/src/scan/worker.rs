@@ -5,16 +5,17 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::mpsc::SyncSender;
 
 use arrow_array::RecordBatch;
-use kafka_import_base::{Error, Reason, Record, Result, SpoolWriter};
+use kafka_import_base::{Error, Reason, Record, RecordRun, Result, SpoolWriter};
 use kafka_import_codec::RowDecoder;
 use kafka_import_kafka::Next;
 
 use super::input::JobReader;
+use super::pace::{Pace, SHORTEST_RUN};
 use super::pieces::Piece;
 use super::work::Queue;
 use super::{Input, Job, Tally, Workers};
 use crate::resume::{Loss, OnLoss};
-use crate::tail::{Digest, Tail};
+use crate::tail::{Digest, TAIL_RECORDS, Tail};
 
 /// Four of DuckDB's chunks: each hand-over has a fixed cost, and a larger batch would leave the processor's cache.
 const BATCH_ROWS: usize = 8192;
@@ -30,6 +31,7 @@ pub(super) fn work(workers: &Workers, queue: &Queue, batches: &SyncSender<Record
         queue,
         batches,
         decoder: RowDecoder::new(queue.work.layout.clone()),
+        pace: Pace::default(),
         unreported: 0,
         reported: 0,
     };
@@ -47,6 +49,7 @@ struct Worker<'a> {
     queue: &'a Queue,
     batches: &'a SyncSender<RecordBatch>,
     decoder: RowDecoder,
+    pace: Pace,
     /// Records read since the last hand-over.
     unreported: usize,
     reported: usize,
@@ -74,7 +77,10 @@ impl Worker<'_> {
             staging: work.staging.as_ref().map(|spool| spool.writer(&job.id)),
         };
         reader.open(&job.id, job.offsets.clone())?;
+        state.skipped.retain(|skipped| *skipped.end() >= job.offsets.start && *skipped.start() < job.offsets.end);
+        let takes_runs = self.decoder.takes_runs() && state.skipped.is_empty();
         loop {
+            while takes_runs && self.take_run(reader, cap, &mut state)? {}
             match reader.advance()? {
                 // Only a record beyond the cap shows that the cap left something out.
                 Next::Record(record)
@@ -102,6 +108,44 @@ impl Worker<'_> {
         [state.rejected, state.staging].iter_mut().flatten().try_for_each(SpoolWriter::flush)?;
         state.tally.tails.insert(job.offsets.start, state.tail);
         Ok(Tally { without_list: std::mem::take(&mut self.decoder.without_list), ..state.tally })
+    }
+
+    /// Takes some records together, if they are at hand. Says whether the next may be as ordinary.
+    #[inline]
+    fn take_run(&mut self, reader: &mut JobReader, cap: u64, state: &mut PieceState) -> Result<bool> {
+        let left = usize::try_from(cap - state.tally.records).unwrap_or(usize::MAX);
+        let most = self.pace.next_length().min(left).min(self.full_batch() - self.unreported);
+        let run = if most < SHORTEST_RUN { RecordRun::default() } else { reader.peek_run(most) };
+        let tried = run.len();
+        if tried < SHORTEST_RUN {
+            return Ok(false);
+        }
+        let taken = self.decode_run(run, state)?;
+        self.pace.note(tried, taken);
+        reader.pass_run(taken);
+        self.count(taken).map(|()| taken == tried)
+    }
+
+    #[inline(never)]
+    fn decode_run(&mut self, run: RecordRun, state: &mut PieceState) -> Result<usize> {
+        let (work, id) = (&self.queue.work, &state.job.id);
+        let run = run.first(work.budget.as_ref().map_or(run.len(), |budget| budget.free_in(run)));
+        let taken =
+            self.decoder.push_run(&id.topic, id.partition, run, BATCH_BYTES).map_err(|fault| fault.error().clone())?;
+        let places = &run.places[..taken];
+        let Some(last) = places.last() else { return Ok(0) };
+        if let Some(staging) = &mut state.staging {
+            places
+                .iter()
+                .try_for_each(|place| run.with_record(place, |record| staging.push(record, Reason::default())))?;
+        }
+        for place in places[taken.saturating_sub(TAIL_RECORDS)..].iter().filter(|_| work.keeps_tails) {
+            state.tail.push(run.with_record(place, Digest::of));
+        }
+        let tally = &mut state.tally;
+        (tally.records, tally.rows) = (tally.records + taken as u64, tally.rows + taken as u64);
+        (tally.highest_row, tally.last_time) = (Some(last.offset), run.with_record(last, |record| record.timestamp));
+        Ok(taken)
     }
 
     #[inline]
@@ -132,9 +176,19 @@ impl Worker<'_> {
                 Err(fault) => return Err(fault.error().clone()),
             }
         }
-        self.unreported += 1;
-        let full = if self.reported < BATCH_ROWS { FIRST_BATCH_ROWS } else { BATCH_ROWS };
-        let is_full = self.unreported.max(self.decoder.rows()) >= full || self.decoder.bytes() >= BATCH_BYTES;
+        self.count(1)
+    }
+
+    fn full_batch(&self) -> usize {
+        if self.reported < BATCH_ROWS { FIRST_BATCH_ROWS } else { BATCH_ROWS }
+    }
+
+    /// Counts records that have been taken, and hands the batch over if it is full.
+    #[inline]
+    fn count(&mut self, records: usize) -> Result<()> {
+        self.unreported += records;
+        let is_full =
+            self.unreported.max(self.decoder.rows()) >= self.full_batch() || self.decoder.bytes() >= BATCH_BYTES;
         if is_full { self.hand_over() } else { Ok(()) }
     }
 

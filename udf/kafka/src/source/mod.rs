@@ -10,7 +10,7 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
 
-use kafka_import_base::{Error, Record, Result};
+use kafka_import_base::{Error, Record, RecordRun, Result};
 pub use range::{Next, RangeReader};
 
 use crate::settings::BrokerSettings;
@@ -129,6 +129,16 @@ pub trait Reader: Send {
 
     /// Waits a fraction of a second at most.
     fn fetch(&mut self) -> Result<Fetched<'_>>;
+
+    /// Up to `most` of the records that `fetch` would give next, if they are at hand together and within the range.
+    fn peek_run(&mut self, _most: usize) -> RecordRun<'_> {
+        RecordRun::default()
+    }
+
+    /// Moves past the first `count` records of the last run, which is at least one. Gives the offset after them.
+    fn pass_run(&mut self, _count: usize) -> i64 {
+        unreachable!("this reader gives no runs")
+    }
 }
 
 /// What a [`Reader`] has got.

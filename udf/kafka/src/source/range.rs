@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::time::{Duration, Instant};
 
 use kafka_import_base::MAX_RECORD_BYTES;
-use kafka_import_base::{Error, Record, Result};
+use kafka_import_base::{Error, Record, RecordRun, Result};
 
 use super::{Demand, Fetched, OffsetRange, Reader, Source};
 
@@ -52,6 +52,19 @@ impl RangeReader {
     /// Every record before this offset has been returned.
     pub fn position(&self) -> i64 {
         self.left.start
+    }
+
+    /// Up to `most` of the next records, if they are at hand together. It does not move past them.
+    #[inline]
+    pub fn peek_run(&mut self, most: usize) -> RecordRun<'_> {
+        if self.left.is_empty() { RecordRun::default() } else { self.reader.peek_run(most) }
+    }
+
+    /// Moves past the first `count` records of the last run.
+    pub fn pass_run(&mut self, count: usize) {
+        if count > 0 {
+            self.left.start = self.reader.pass_run(count);
+        }
     }
 
     #[inline]

@@ -19,6 +19,12 @@ impl<'a> Cursor<'a> {
         Self { rest: bytes, empty_allowance: MAX_EMPTY_ITEMS }
     }
 
+    /// For one field of a record in a run. It leaves items without bytes to a cursor that counts all of the record's.
+    #[inline]
+    pub(super) fn of_part(bytes: Option<&'a [u8]>) -> Decoded<Self> {
+        Ok(Self { rest: bytes.ok_or_else(cut_off)?, empty_allowance: 0 })
+    }
+
     pub(super) fn remaining(&self) -> usize {
         self.rest.len()
     }

@@ -1,5 +1,6 @@
 //! Avro, each record by the schema it was written with.
 
+mod columns;
 mod cursor;
 mod default;
 mod describe;
@@ -14,6 +15,7 @@ mod walk;
 use std::borrow::Cow;
 use std::sync::Arc;
 
+use columns::Positions;
 use cursor::Cursor;
 use kafka_import_base::{ColumnType, varint};
 use plan::Plan;
@@ -22,6 +24,7 @@ use schema::{Node, WriterSchema};
 
 use super::fault::{Decoded, Fault};
 use super::path::Side;
+use super::run::{Payloads, Room};
 use super::schema_cache::{PlanCache, SchemaCache};
 use super::schema_id::{RegisteredSchema, SchemaId, SchemaLanguage, SchemaSource, other_framing, unframe};
 use super::selection::{FieldHistory, Selection};
@@ -126,7 +129,7 @@ impl Format for Avro {
     }
 
     fn decoder(self: Arc<Self>, selection: Arc<Selection>) -> Box<dyn Decoder> {
-        Box::new(AvroDecoder { format: self, selection, plans: PlanCache::default() })
+        Box::new(AvroDecoder { format: self, selection, plans: PlanCache::default(), positions: Positions::default() })
     }
 }
 
@@ -134,9 +137,17 @@ struct AvroDecoder {
     format: Arc<Avro>,
     selection: Arc<Selection>,
     plans: PlanCache<SchemaKey, Plan>,
+    positions: Positions,
 }
 
 impl Decoder for AvroDecoder {
+    fn decode_run(&mut self, payloads: Payloads, room: &mut Room, row: &mut Row) -> Option<Decoded<usize>> {
+        let unframe = |payload: Payload| self.format.unframe(payload).ok().map(|(key, body)| (key, body.len()));
+        let key = payloads.bodies(&mut self.positions.rests, unframe)?;
+        let plan = self.plans.known(payloads.topic, key)?;
+        Some(self.positions.read((&plan.schema, &plan.root, plan.passes.as_ref()?), payloads.run.bytes, room, row))
+    }
+
     fn decode(&mut self, payload: Payload, row: &mut Row) -> Decoded {
         let (key, body) = self.format.unframe(payload)?;
         let plan = self.plans.get(payload.topic, key, || {

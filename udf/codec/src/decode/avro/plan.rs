@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use kafka_import_base::ColumnType;
 
+use super::columns::{Pass, passes};
 use super::default;
 use super::describe::describe;
 use super::schema::{Field, Leaf, Node, NodeId, WriterSchema};
@@ -98,9 +99,42 @@ pub(super) enum Step {
     Refuse(Fault),
 }
 
+impl Step {
+    /// Those that it may write, each once.
+    pub(super) fn columns(&self) -> Vec<usize> {
+        let all = |steps: &mut dyn Iterator<Item = &Self>| steps.flat_map(Self::columns).collect();
+        let mut columns: Vec<usize> = match self {
+            Self::Leaf { column, .. }
+            | Self::Logical { column, .. }
+            | Self::Null { column }
+            | Self::Enum { column, .. }
+            | Self::Json { column, .. }
+            | Self::Struct { column, .. }
+            | Self::List { column, .. }
+            | Self::Map { column, .. }
+            | Self::Rows { column, .. }
+            | Self::Pairs { column, .. }
+            | Self::Member { column, .. }
+            | Self::FieldsAsMap { column, .. } => vec![*column],
+            Self::Union(steps) | Self::Each(steps) => all(&mut steps.iter()),
+            Self::Fields(fields) => all(&mut fields.iter().map(|(step, _)| step)),
+            Self::Items { wanted, .. } => all(&mut wanted.iter().map(|(_, step)| step)),
+            Self::Entries { wanted, .. } => all(&mut wanted.iter().map(|(_, step)| step)),
+            Self::Embedded(selection, _) => selection.columns(),
+            Self::Default { step, .. } => step.columns(),
+            Self::Skip(_) | Self::Refuse(_) => Vec::new(),
+        };
+        columns.sort_unstable();
+        columns.dedup();
+        columns
+    }
+}
+
 pub(super) struct Plan {
     pub schema: Arc<WriterSchema>,
     pub root: Step,
+    /// For runs of records.
+    pub passes: Option<Vec<Pass>>,
     pub new_fields: NewFields,
 }
 
@@ -117,7 +151,8 @@ impl Plan {
         let mut planner = Planner::new(&schema, newest);
         let root = planner.select(schema.root, &[selection], columns, None);
         let Planner { new_fields, outage, .. } = planner;
-        outage.map_or(Ok(Self { schema, root, new_fields }), Err)
+        let passes = passes(&schema, &root, columns);
+        outage.map_or(Ok(Self { schema, root, passes, new_fields }), Err)
     }
 }
 

@@ -1,5 +1,6 @@
 //! A column being filled: Arrow's buffers, written in place, that can give their last rows back.
 
+mod bulk;
 mod convert;
 mod finish;
 mod items;
@@ -10,6 +11,7 @@ mod time;
 use std::collections::HashSet;
 use std::sync::Arc;
 
+pub(crate) use bulk::{CellKind, Cells, decimal_cell, text_cell};
 pub(crate) use items::end_item;
 use kafka_import_base::{ColumnType, TimeUnit};
 pub(crate) use time::parse_formatted;
@@ -175,10 +177,16 @@ impl ColumnBuilder {
         self.null_rows.last().is_some_and(|row| row + 1 == self.len)
     }
 
-    /// Whether a row from `first` on would be stored as NULL.
-    pub(crate) fn has_null_since(&self, first: usize) -> bool {
-        let count = |rows: &[usize]| rows.iter().rev().take_while(|&&row| row >= first).count();
-        count(&self.null_rows) > self.absent_rows.as_deref().map_or(0, count)
+    /// The first row from `first` on that would be stored as NULL.
+    #[inline]
+    pub(crate) fn first_null_since(&self, first: usize) -> Option<usize> {
+        self.null_rows.last().filter(|last| **last >= first)?;
+        let has_default =
+            |row: &usize| self.absent_rows.as_ref().is_some_and(|absent| absent.binary_search(row).is_ok());
+        self.null_rows[self.null_rows.partition_point(|&row| row < first)..]
+            .iter()
+            .copied()
+            .find(|row| !has_default(row))
     }
 
     #[inline]
@@ -285,6 +293,12 @@ impl ColumnBuilder {
         }
     }
 
+    /// Leaves exactly `rows` rows, of which those that are added were absent.
+    pub(crate) fn resize(&mut self, rows: usize) {
+        self.truncate(rows);
+        (self.len..rows).for_each(|row| self.fill_to(row + 1));
+    }
+
     /// Completes a struct from what its children were given.
     pub fn end_struct(&mut self) -> Decoded {
         self.len += 1;
@@ -335,8 +349,11 @@ impl ColumnBuilder {
     /// Keeps the first `rows` rows, and nothing of a value that was only begun.
     pub fn truncate(&mut self, rows: usize) {
         self.len = self.len.min(rows);
-        self.null_rows.truncate(self.null_rows.partition_point(|&row| row < self.len));
-        self.absent_rows.iter_mut().for_each(|absent| absent.truncate(absent.partition_point(|&row| row < self.len)));
+        if self.null_rows.last().is_some_and(|last| *last >= self.len) {
+            for nulls in [&mut self.null_rows].into_iter().chain(&mut self.absent_rows) {
+                nulls.truncate(nulls.partition_point(|&row| row < self.len));
+            }
+        }
         self.offsets.truncate(self.len + 1);
         let (bytes, child_rows) = match self.layout {
             Layout::Text | Layout::OtherVariable => (self.offsets[self.len] as usize, 0),

@@ -3,8 +3,10 @@
 
 use std::collections::HashMap;
 
+use kafka_import_base::varint::unzigzag;
+
 use super::schema::{Field, Leaf, MessageId, Schema, Type};
-use super::wire::{Cursor, Occurrence, WireType, unzigzag};
+use super::wire::{Cursor, Occurrence, WireType};
 use crate::decode::fault::{Decoded, Fault};
 use crate::decode::limits::MAX_PROTOBUF_FIELDS;
 use crate::decode::scalar::{Scalar, TakesScalar};

@@ -1,8 +1,9 @@
 //! The indexes after a schema id, which say which of a file's messages a record is.
 
+use kafka_import_base::varint::unzigzag;
 use prost_reflect::{FileDescriptor, MessageDescriptor};
 
-use super::wire::{Cursor, unzigzag};
+use super::wire::Cursor;
 use crate::decode::fault::{Decoded, Fault};
 
 const LONGEST: usize = 8;

@@ -1,6 +1,7 @@
 //! Protobuf, by the schema that each record names in a registry, or by one message of a file.
 
 mod built_in;
+mod columns;
 mod describe;
 mod events;
 mod files;
@@ -15,12 +16,13 @@ mod wire;
 
 use std::sync::Arc;
 
+use columns::Found;
 use describe::Describer;
 pub use events::ProtobufTrees;
 pub(crate) use files::compile_set;
 pub use files::{ProtoFile, compile_proto};
 use index::Index;
-use kafka_import_base::{ColumnType, Error};
+use kafka_import_base::{ColumnType, Error, Span};
 use message_path::MessagePath;
 use plan::Plan;
 use prost_reflect::{FileDescriptor, MessageDescriptor};
@@ -29,6 +31,7 @@ use wire::Occurrence;
 
 use super::fault::{Decoded, Fault};
 use super::path::Side;
+use super::run::{Payloads, Room};
 use super::schema_cache::{PlanCache, SchemaCache};
 use super::schema_id::{RegisteredSchema, SchemaId, SchemaLanguage, SchemaSource, id_header, other_framing, unframe};
 use super::selection::{FieldHistory, Selection};
@@ -182,7 +185,13 @@ impl Format for Protobuf {
     }
 
     fn decoder(self: Arc<Self>, selection: Arc<Selection>) -> Box<dyn Decoder> {
-        Box::new(ProtobufDecoder { format: self, selection, plans: PlanCache::default(), slots: Vec::new() })
+        Box::new(ProtobufDecoder {
+            format: self,
+            selection,
+            plans: PlanCache::default(),
+            slots: Vec::new(),
+            found: Found::default(),
+        })
     }
 }
 
@@ -191,9 +200,19 @@ struct ProtobufDecoder {
     selection: Arc<Selection>,
     plans: PlanCache<MessageKey, Plan>,
     slots: Vec<Occurrence>,
+    found: Found,
 }
 
 impl Decoder for ProtobufDecoder {
+    fn decode_run(&mut self, payloads: Payloads, room: &mut Room, row: &mut Row) -> Option<Decoded<usize>> {
+        let unframe = |payload: Payload| self.format.unframe(payload).ok().map(|(key, body)| (key, body.len()));
+        let (key, bytes) = (payloads.bodies(&mut self.found.bodies, unframe)?, payloads.run.bytes);
+        let plan = self.plans.known(payloads.topic, self.format.plan_key(key))?;
+        let is_delimited = |body: &Span| body.of(bytes).is_some_and(|body| follows_its_length(body, &plan.schema));
+        let passes = plan.passes.as_ref().filter(|_| key.is_some() || !self.found.bodies.iter().any(is_delimited))?;
+        Some(self.found.read((&plan.schema, &plan.root, passes), bytes, room, row))
+    }
+
     fn decode(&mut self, payload: Payload, row: &mut Row) -> Decoded {
         let (key, body) = self.format.unframe(payload)?;
         let plan = self.plans.get(payload.topic, self.format.plan_key(key), || {

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use kafka_import_base::ColumnType;
 
+use super::columns::Passes;
 use super::describe::Describer;
 use super::schema::{Leaf, MessageId, Schema, Type};
 use super::well_known::WellKnown;
@@ -68,6 +69,8 @@ pub(super) enum Step {
 pub(super) struct Plan {
     pub schema: Arc<Schema>,
     pub root: Step,
+    /// For runs of records.
+    pub passes: Option<Passes>,
     pub new_fields: NewFields,
 }
 
@@ -76,7 +79,7 @@ impl Plan {
         let mut planner = Planner { schema: &schema, new_fields: NewFields::default() };
         let root = planner.select(&Schema::ROOT, &[selection], columns);
         let new_fields = planner.new_fields;
-        Self { schema, root, new_fields }
+        Self { passes: Passes::new(&schema, &root, columns), schema, root, new_fields }
     }
 }
 

@@ -77,6 +77,11 @@ impl Message {
         true
     }
 
+    /// In rising order.
+    pub(super) fn numbers(&self) -> impl Iterator<Item = u32> {
+        self.numbers.iter().map(|(number, _)| *number)
+    }
+
     /// The place in `fields` of a field number. Numbers nearly always count up from 1.
     #[inline]
     pub(super) fn place(&self, number: u32) -> Option<usize> {

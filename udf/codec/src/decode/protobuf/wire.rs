@@ -144,10 +144,6 @@ impl<'a> Cursor<'a> {
     }
 }
 
-pub(super) fn unzigzag(bits: u64) -> i64 {
-    (bits >> 1) as i64 ^ -((bits & 1) as i64)
-}
-
 #[cold]
 fn cut_off() -> Fault {
     Fault::new("the Protobuf data is cut off")

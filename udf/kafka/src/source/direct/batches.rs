@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use bytes::{Buf, Bytes};
-use kafka_import_base::{Error, Record, Result};
+use kafka_import_base::{Error, Record, RecordRun, Result};
 
 use super::records::Records;
 use crate::source::wire::{Input, malformed};
@@ -144,6 +144,16 @@ impl Batches {
                 None => return Ok(false),
             }
         }
+    }
+
+    /// Up to `most` of the next records, before offset `end`. It does not move past them.
+    pub fn peek_run(&mut self, most: usize, end: i64) -> RecordRun<'_> {
+        self.records.peek_run(most, self.position..end.min(self.batch_end))
+    }
+
+    /// Moves past the first `count` records of the last run, which is at least one.
+    pub fn pass_run(&mut self, count: usize) {
+        self.position = self.records.pass_run(count) + 1;
     }
 
     /// The record that `advance` moved to.

@@ -13,6 +13,7 @@ mod fetch;
 mod login;
 mod reader;
 mod records;
+mod run;
 mod schedule;
 mod sizing;
 mod takeover;

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use kafka_import_base::{Error, Result};
+use kafka_import_base::{Error, RecordRun, Result};
 
 use super::ahead::{OpenRange, ReadAhead};
 use super::batches::Batches;
@@ -98,6 +98,15 @@ impl Reader for DirectReader {
                 Ok(())
             }
         }
+    }
+
+    fn peek_run(&mut self, most: usize) -> RecordRun<'_> {
+        self.batches.peek_run(most, self.range.offsets.end)
+    }
+
+    fn pass_run(&mut self, count: usize) -> i64 {
+        self.batches.pass_run(count);
+        self.batches.position()
     }
 
     #[inline]

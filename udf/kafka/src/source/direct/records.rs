@@ -4,10 +4,13 @@ use std::io::Read;
 use std::ops::Range;
 
 use bytes::Bytes;
-use kafka_import_base::{Error, Header, Headers, MAX_RECORD_BYTES, Record, Result, TOO_LARGE_HEADER};
+use kafka_import_base::{
+    Error, Header, Headers, MAX_RECORD_BYTES, Record, RecordPlace, RecordRun, Result, TOO_LARGE_HEADER,
+};
 
 use super::batches::Header as BatchHeader;
 use super::codec::{self, Stream};
+use super::run::{self, Base};
 use crate::source::wire::{Input, malformed};
 
 /// Small enough to stay in the processor's cache. It grows for a larger record.
@@ -25,9 +28,9 @@ pub(super) struct Records {
     window: Vec<u8>,
     unread: Range<usize>,
     left: i32,
-    base_offset: i64,
-    base_time: i64,
-    append_time: Option<i64>,
+    base: Base,
+    /// Of the last run.
+    places: Vec<RecordPlace>,
     offset: i64,
     time: i64,
     key: Part,
@@ -58,8 +61,8 @@ impl Records {
         self.clear();
         if header.count > 0 {
             self.stream = Some(codec::open(header.codec(), bytes).map_err(corrupt)?);
-            (self.left, self.base_offset) = (header.count, header.base_offset);
-            (self.base_time, self.append_time) = (header.base_time, header.append_time);
+            self.left = header.count;
+            self.base = Base { offset: header.base_offset, time: header.base_time, append_time: header.append_time };
         }
         Ok(())
     }
@@ -101,9 +104,25 @@ impl Records {
         Ok(Some(self.offset))
     }
 
+    /// Some of the next records that are in the window, within `offsets`. It does not move past them.
+    pub(super) fn peek_run(&mut self, most: usize, offsets: Range<i64>) -> RecordRun<'_> {
+        let (most, bytes) = (most.min(self.left as usize), &self.window[self.unread.start..]);
+        self.places.resize(self.places.len().max(most), RecordPlace::default());
+        let count =
+            run::locate(bytes, self.unread.len().min(WINDOW_BYTES), self.base, offsets, &mut self.places[..most]);
+        RecordRun { bytes, places: &self.places[..count] }
+    }
+
+    /// Moves past the first `count` records of the last run, and gives the last one's offset.
+    pub(super) fn pass_run(&mut self, count: usize) -> i64 {
+        let last = self.places[count - 1];
+        (self.unread.start, self.left) = (self.unread.start + last.headers.end as usize, self.left - count as i32);
+        last.offset
+    }
+
     #[inline]
     pub(super) fn record(&self) -> Record<'_> {
-        let timestamp = Some(self.append_time.unwrap_or(self.time)).filter(|&time| time != -1);
+        let timestamp = Some(self.base.append_time.unwrap_or(self.time)).filter(|&time| time != -1);
         Record {
             offset: self.offset,
             timestamp,
@@ -135,8 +154,8 @@ impl Records {
     fn time_and_offset(&self, input: &mut Input) -> Option<(i64, i64)> {
         // The first byte holds attributes, of which none is defined.
         input.0 = input.0.get(1..)?;
-        let time = self.base_time.wrapping_add(input.varint()?);
-        Some((time, self.base_offset.checked_add(input.varint().filter(|delta| *delta >= 0)?)?))
+        let time = self.base.time.wrapping_add(input.varint()?);
+        Some((time, self.base.offset.checked_add(input.varint().filter(|delta| *delta >= 0)?)?))
     }
 
     /// Keeps only the place of a record that is too large, and gives its offset.

@@ -1,5 +1,7 @@
 //! Puts a record's key, value and metadata together into its rows, or leaves no trace of it.
 
+mod run;
+
 use std::sync::Arc;
 
 use arrow_array::{ArrayRef, BooleanArray, RecordBatch, RecordBatchOptions, UInt32Array, make_array};
@@ -12,15 +14,18 @@ use super::layout::{FedColumn, RowLayout, Slot};
 use super::limits::{check_value_size, check_was_read};
 use super::metadata::write_metadata;
 use super::path::{Feed, Side, Unnest};
-use super::scalar::Scalar;
-use super::{ColumnBuilder, Decoder, NewFields, Payload, Row, rescue};
+use super::{ColumnBuilder, Decoder, Format, NewFields, Payload, Row, rescue};
 
 /// Turns records into the rows of a batch, on one thread.
 pub struct RowDecoder {
     layout: Arc<RowLayout>,
     /// One for each of the layout's sides.
     decoders: Vec<Box<dyn Decoder>>,
+    /// Likewise: the builders that it feeds.
+    fed: Vec<Vec<usize>>,
     builders: Vec<ColumnBuilder>,
+    /// The bits of a run's offsets, partitions or times.
+    cells: Vec<u64>,
     /// The builders that the record's metadata feeds.
     metadata: Vec<(usize, Feed)>,
     /// The columns that are NOT NULL.
@@ -47,7 +52,9 @@ impl RowDecoder {
                 .iter()
                 .map(|(_, format, selection)| format.clone().decoder(selection.clone()))
                 .collect(),
+            fed: layout.sides.iter().map(|(.., selection)| selection.columns()).collect(),
             builders: layout.builders(),
+            cells: Vec::new(),
             metadata: metadata.collect(),
             required: (0..layout.columns.len()).filter(|&number| !layout.columns[number].0.column.nullable).collect(),
             records: 0,
@@ -86,30 +93,11 @@ impl RowDecoder {
         let (columns, new_fields) = (&mut self.builders[..], &mut self.new_fields);
         let mut row = Row { columns, index: self.records, new_fields, conversions: &layout.conversions };
         for ((side, format, _), decoder) in layout.sides.iter().zip(&mut self.decoders) {
-            let Some(bytes) = (if *side == Side::Key { record.key } else { record.value }) else {
-                check_was_read(record)?;
-                write_null_side(layout, *side, row.columns);
-                continue;
-            };
-            let decoded = format.content(bytes).and_then(|bytes| {
-                let payload = Payload { side: *side, topic, bytes: &bytes, headers: record.headers };
-                if !matches!((side, &layout.unnest), (Side::Value, Some(Unnest::Lines))) {
-                    return decoder.decode(payload, &mut row);
-                }
-                let items = row.columns.len() - 1;
-                decoder.decode_lines(payload, &mut row.inside(items))?;
-                row.columns[items].end_repeated()
-            });
-            decoded.map_err(|fault| fault.under(side.name()))?;
+            write_side(layout, *side, &**format, &mut **decoder, topic, record, &mut row)?;
         }
         for (column, feed) in &self.metadata {
-            let builder = &mut self.builders[*column];
-            match feed {
-                Feed::Partition => builder.push(Scalar::Int(partition.into())),
-                Feed::Offset => builder.push(Scalar::Int(record.offset)),
-                _ => write_metadata(feed, topic, record, builder),
-            }
-            .map_err(|fault| fault.under(&feed.to_string()))?;
+            write_metadata(feed, topic, partition, record, &mut self.builders[*column])
+                .map_err(|fault| fault.under(&feed.to_string()))?;
         }
         let lacks_list =
             layout.unnest.is_some() && self.builders.last().is_some_and(|items| items.rows() == self.records);
@@ -149,7 +137,7 @@ impl RowDecoder {
         for &number in &self.required {
             let (FedColumn { column, feed, .. }, slot) = &self.layout.columns[number];
             let first = if matches!(slot, Slot::Item(_)) { self.rows } else { self.records };
-            if builder(&mut self.builders, *slot).has_null_since(first) {
+            if builder(&mut self.builders, *slot).first_null_since(first).is_some() {
                 let fault = Fault::new(format!("it is null or absent, but column \"{}\" is NOT NULL", column.name));
                 return Err(fault.under(&feed.to_string()));
             }
@@ -195,6 +183,33 @@ fn builder(builders: &mut [ColumnBuilder], slot: Slot) -> &mut ColumnBuilder {
         Slot::Record(place) => &mut builders[place],
         Slot::Item(place) => &mut builders.last_mut().expect("the items have a builder").children()[place],
     }
+}
+
+#[inline(always)]
+fn write_side(
+    layout: &RowLayout,
+    side: Side,
+    format: &dyn Format,
+    decoder: &mut dyn Decoder,
+    topic: &str,
+    record: &Record,
+    row: &mut Row,
+) -> Decoded {
+    let Some(bytes) = (if side == Side::Key { record.key } else { record.value }) else {
+        check_was_read(record)?;
+        write_null_side(layout, side, row.columns);
+        return Ok(());
+    };
+    let decoded = format.content(bytes).and_then(|bytes| {
+        let payload = Payload { side, topic, bytes: &bytes, headers: record.headers };
+        if !matches!((side, &layout.unnest), (Side::Value, Some(Unnest::Lines))) {
+            return decoder.decode(payload, row);
+        }
+        let items = row.columns.len() - 1;
+        decoder.decode_lines(payload, &mut row.inside(items))?;
+        row.columns[items].end_repeated()
+    });
+    decoded.map_err(|fault| fault.under(side.name()))
 }
 
 /// A null key or value is an explicit null for each of its fields, so that no DEFAULT applies.
