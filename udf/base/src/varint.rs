@@ -42,6 +42,16 @@ pub fn in_word_evenly(word: u64) -> Option<(u64, usize)> {
     (!word & MORE != 0).then(|| from_word(word))
 }
 
+/// The same for one of up to four bytes, which takes fewer steps.
+#[inline(always)]
+pub fn in_half_word(word: u64) -> Option<(u64, usize)> {
+    let (word, more) = (word as u32, MORE as u32);
+    let ends = std::num::NonZero::new(!word & more)?;
+    let bits = word & (ends.get() ^ (ends.get() - 1)) & !more;
+    let bits = (bits & 0x007f_007f) | (bits & 0x7f00_7f00) >> 1;
+    Some(((bits & 0x3fff | (bits & 0x3fff_0000) >> 2).into(), ends.trailing_zeros() as usize / 8 + 1))
+}
+
 /// The bit of each byte that says another follows.
 const MORE: u64 = 0x8080_8080_8080_8080;
 
@@ -55,8 +65,9 @@ fn from_word(word: u64) -> (u64, usize) {
     ((bits & 0x0fff_ffff) | (bits & 0x0fff_ffff_0000_0000) >> 4, ends.trailing_zeros() as usize / 8 + 1)
 }
 
+/// The one that `bytes` start with, of any length, and that length.
 #[inline(never)]
-fn byte_by_byte(bytes: &[u8]) -> Option<(u64, usize)> {
+pub fn byte_by_byte(bytes: &[u8]) -> Option<(u64, usize)> {
     let last = bytes.iter().take(10).position(|&byte| byte < 0x80).filter(|&last| last < 9 || bytes[last] <= 1)?;
     Some((bytes[..=last].iter().rev().fold(0, |bits, &byte| bits << 7 | u64::from(byte & 0x7f)), last + 1))
 }
@@ -88,6 +99,14 @@ mod tests {
             let (mut ours, mut theirs) = (&bytes[..], &bytes[..]);
             let expected = decode_varint(&mut theirs).ok().map(|value| (value, theirs));
             assert_eq!(unsigned(&mut ours).map(|value| (value, ours)), expected, "{bytes:x?}");
+            if let Some(word) = bytes.first_chunk().map(|word| u64::from_le_bytes(*word)) {
+                let of_length = |most| {
+                    expected
+                        .map(|(value, rest)| (value, bytes.len() - rest.len()))
+                        .filter(|(_, length)| *length <= most)
+                };
+                assert_eq!([in_word(word), in_word_evenly(word), in_half_word(word)], [8, 8, 4].map(of_length));
+            }
         }
     }
 }

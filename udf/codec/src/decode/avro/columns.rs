@@ -13,9 +13,6 @@ use crate::decode::fault::Decoded;
 use crate::decode::run::Room;
 use crate::decode::{ColumnBuilder, Row};
 
-/// The position of a record that is not what its schema says. No later field moves it, and it is no record's end.
-const LOST: usize = u32::MAX as usize;
-
 /// How to read one field of all records.
 pub(super) enum Pass {
     /// A plain or optional value, into a column that takes it as it is, or into none.
@@ -113,7 +110,8 @@ impl Positions {
         for ((step, _), pass) in fields.iter().zip(passes) {
             let count = match pass {
                 &Pass::Cells { encoding, null_tag, target } => {
-                    self.gather(encoding, null_tag, bytes);
+                    let count = self.gather(encoding, null_tag, bytes);
+                    self.rests.truncate(count);
                     let Some((column, kind)) = target else { continue };
                     let (bits, gaps) =
                         (&self.bits[..self.rests.len()], &self.gaps[..null_tag.map_or(0, |_| self.rests.len())]);
@@ -133,69 +131,65 @@ impl Positions {
         Ok(self.rests.iter().take_while(|rest| rest.start == rest.end).count())
     }
 
-    fn gather(&mut self, encoding: Encoding, null_tag: Option<u8>, bytes: &[u8]) {
-        let word = |at: usize| bytes.get(at..).and_then(<[u8]>::first_chunk::<8>).copied();
-        let long = |at: usize| {
-            let short = word(at).and_then(|word| varint::in_word_evenly(u64::from_le_bytes(word)));
-            let (bits, length) = short.unwrap_or_else(|| long_number(bytes, at));
-            (varint::unzigzag(bits), at.wrapping_add(length))
+    /// Gives how many of the records have such a value.
+    fn gather(&mut self, encoding: Encoding, null_tag: Option<u8>, bytes: &[u8]) -> usize {
+        let length = |word: u64, at: usize| {
+            let (bits, own) = varint::in_word(word).filter(|(bits, _)| bits & 1 == 0)?;
+            Some(((bits >> 1) as usize, at.wrapping_add(own)))
         };
-        let fixed = |at: usize, width: usize| {
-            word(at).map_or((0, LOST), |word| (u64::from_le_bytes(word), at.wrapping_add(width)))
-        };
-        let or_lost = |is_valid, next| select_unpredictable(is_valid, next, LOST);
         match encoding {
-            Encoding::Long => self.gather_by(null_tag, bytes, |at| (long(at).0 as u64, long(at).1)),
-            Encoding::Int => self.gather_by(null_tag, bytes, |at| {
-                let (value, next) = long(at);
-                (value as u64, or_lost(i64::from(value as i32) == value, next))
+            Encoding::Int => self.gather_by(null_tag, bytes, |word, at| {
+                let (bits, own) = varint::in_half_word(word)
+                    .or_else(|| varint::in_word_evenly(word).filter(|(bits, _)| bits >> 32 == 0))?;
+                Some((varint::unzigzag(bits) as u64, at.wrapping_add(own)))
             }),
-            Encoding::Boolean => self.gather_by(null_tag, bytes, |at| {
-                let flag = bytes.get(at).copied().unwrap_or(u8::MAX);
-                (flag.into(), or_lost(flag <= 1, at.wrapping_add(1)))
+            Encoding::Long => self.gather_by(null_tag, bytes, |word, at| {
+                let (bits, own) = varint::in_word_evenly(word).or_else(|| varint::byte_by_byte(&bytes[at..]))?;
+                Some((varint::unzigzag(bits) as u64, at.wrapping_add(own)))
             }),
-            Encoding::Float => self.gather_by(null_tag, bytes, |at| fixed(at, 4)),
-            Encoding::Double => self.gather_by(null_tag, bytes, |at| fixed(at, 8)),
-            Encoding::Bytes => self.gather_by(null_tag, bytes, |at| {
-                let (length, start) = long(at);
-                (
-                    text_cell(start, length as usize),
-                    or_lost(length as u64 <= LOST as u64, start.wrapping_add(length as usize)),
-                )
+            Encoding::Boolean => {
+                self.gather_by(null_tag, bytes, |word, at| (word as u8 <= 1).then_some((word & 1, at.wrapping_add(1))))
+            }
+            Encoding::Float => self.gather_by(null_tag, bytes, |word, at| Some((word, at.wrapping_add(4)))),
+            Encoding::Double => self.gather_by(null_tag, bytes, |word, at| Some((word, at.wrapping_add(8)))),
+            Encoding::Bytes => self.gather_by(null_tag, bytes, |word, at| {
+                length(word, at).map(|(length, start)| (text_cell(start, length), start.wrapping_add(length)))
             }),
-            Encoding::Decimal => self.gather_by(null_tag, bytes, |at| {
-                let (length, start) = long(at);
-                let bits = decimal_cell(word(start).unwrap_or_default(), length as usize);
-                (bits, or_lost((1..=8).contains(&length), start.wrapping_add(length as usize)))
+            Encoding::Decimal => self.gather_by(null_tag, bytes, |word, at| {
+                let (length, start) = length(word, at).filter(|(length, _)| *length <= 8)?;
+                let unscaled = decimal_cell(*bytes.get(start..)?.first_chunk()?, length);
+                // A value without bytes is left to the decoder of single records, by an end that no record has.
+                Some((unscaled, select_unpredictable(length > 0, start.wrapping_add(length), usize::MAX)))
             }),
         }
     }
 
-    /// `value` gives the bits at a position, and the position after them. It is also tried after a null, since the
-    /// processor would often guess wrong whether a value follows.
+    /// `value` takes the eight bytes at a position, and gives the cell and the position after it. After a null it gets
+    /// zeros, since the processor would often guess wrong whether to call it.
     #[inline(always)]
-    fn gather_by(&mut self, null_tag: Option<u8>, bytes: &[u8], value: impl Fn(usize) -> (u64, usize)) {
+    fn gather_by(
+        &mut self,
+        null_tag: Option<u8>,
+        bytes: &[u8],
+        value: impl Fn(u64, usize) -> Option<(u64, usize)>,
+    ) -> usize {
         let cells = self.rests.iter_mut().zip(&mut self.bits);
-        let store = |rest: &mut Span, cell: &mut u64, (bits, next): (u64, usize)| {
-            (*cell, rest.start) =
-                select_unpredictable(next <= rest.end as usize, (bits, next as u32), (0, LOST as u32));
-        };
         let Some(null_tag) = null_tag else {
-            return cells.for_each(|(rest, cell)| store(rest, cell, value(rest.start as usize)));
+            let read = |(rest, cell): (&mut Span, &mut u64)| {
+                let at = rest.start as usize;
+                let (bits, next) = value(u64::from_le_bytes(*bytes.get(at..at + 8)?.first_chunk()?), at)?;
+                (next <= rest.end as usize).then(|| (*cell, rest.start) = (bits, next as u32))
+            };
+            return cells.map_while(read).count();
         };
-        for ((rest, cell), gap) in cells.zip(&mut self.gaps) {
-            let (tag, at) = (bytes.get(rest.start as usize).copied().unwrap_or(u8::MAX), rest.start as usize + 1);
-            let (bits, next) = value(at);
+        let read = |((rest, cell), gap): ((&mut Span, &mut u64), &mut bool)| {
+            let at = rest.start as usize + 1;
+            let (&tag, word) = bytes.get(at - 1..at + 8)?.split_first().filter(|(tag, _)| **tag & !2 == 0)?;
             *gap = tag == null_tag;
-            let next = select_unpredictable(*gap, at, select_unpredictable(tag == null_tag ^ 2, next, LOST));
-            store(rest, cell, (select_unpredictable(*gap, 0, bits), next));
-        }
+            let read = value(select_unpredictable(*gap, 0, u64::from_le_bytes(*word.first_chunk()?)), at)?;
+            let (bits, next) = (select_unpredictable(*gap, 0, read.0), select_unpredictable(*gap, at, read.1));
+            (next <= rest.end as usize).then(|| (*cell, rest.start) = (bits, next as u32))
+        };
+        cells.zip(&mut self.gaps).map_while(read).count()
     }
-}
-
-/// One of more than eight bytes, and its length.
-#[inline(never)]
-fn long_number(bytes: &[u8], at: usize) -> (u64, usize) {
-    let mut rest = bytes.get(at..).unwrap_or_default();
-    varint::unsigned(&mut rest).map_or((0, LOST), |bits| (bits, bytes.len() - rest.len() - at))
 }

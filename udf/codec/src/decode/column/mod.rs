@@ -14,8 +14,8 @@ use std::sync::Arc;
 pub(crate) use bulk::{CellKind, Cells, decimal_cell, text_cell};
 pub(crate) use items::end_item;
 use kafka_import_base::{ColumnType, TimeUnit};
-pub(crate) use time::parse_formatted;
 pub use time::parse_iso;
+pub(crate) use time::{parse_formatted, usual_micros};
 
 use super::conversions::{BinaryEncoding, Conversions};
 use super::fault::{Decoded, Fault};
@@ -148,6 +148,12 @@ impl ColumnBuilder {
     /// Whether text is read as the JSON that it holds.
     pub(crate) fn parses_text(&self) -> bool {
         self.ty.is_nested() && !self.is_inferred
+    }
+
+    /// Whether a time that is written as in ISO 8601 can mean nothing else.
+    pub(crate) fn reads_iso_times(&self) -> bool {
+        let Conversions { timestamp_format, date_format, null_text, .. } = &*self.conversions;
+        timestamp_format.is_none() && date_format.is_none() && null_text.is_none()
     }
 
     /// Whether `EPOCH_UNITS` names it.

@@ -23,12 +23,9 @@ pub(super) struct Times<'a> {
 
 impl Times<'_> {
     pub(super) fn timestamp(&self, value: Scalar, unit: TimeUnit) -> Decoded<i64> {
-        /// With six places and a `Z`, or seven places.
-        const MAY_HAVE_NANOS: usize = 27;
         let Conversions { timestamp_format, date_format, .. } = self.conversions;
         if let (Scalar::Text(text), TimeUnit::Micro, None, None) = (value, unit, timestamp_format, date_format)
-            && (!self.is_inferred || text.trim_end_matches('Z').len() < MAY_HAVE_NANOS)
-            && let Some(micros) = usual_micros(text.as_bytes())
+            && let Some(micros) = usual_micros(text.as_bytes(), self.is_inferred)
         {
             return Ok(micros);
         }
@@ -191,9 +188,13 @@ pub fn parse_iso(text: &str) -> Option<i128> {
 }
 
 /// `2024-01-02T03:04:05`, perhaps with a fraction and a `Z`, in a fraction of the time that [`parse_iso`] takes.
-fn usual_micros(text: &[u8]) -> Option<i64> {
+///
+/// With `keeps_digits`, it leaves a fraction that is finer than microseconds alone.
+#[inline]
+pub(crate) fn usual_micros(text: &[u8], keeps_digits: bool) -> Option<i64> {
     let number = |digits: &[u8]| {
-        digits.iter().try_fold(0, |sum, digit| digit.is_ascii_digit().then(|| sum * 10 + i64::from(digit - b'0')))
+        let value = digits.iter().fold(0i64, |sum, digit| sum.wrapping_mul(10).wrapping_add((digit & 0xf).into()));
+        digits.iter().all(u8::is_ascii_digit).then_some(value)
     };
     let (clock, fraction) = text.strip_suffix(b"Z").unwrap_or(text).split_first_chunk::<19>()?;
     let [_, _, _, _, b'-', _, _, b'-', _, _, b'T' | b' ', _, _, b':', _, _, b':', _, _] = clock else { return None };
@@ -202,7 +203,8 @@ fn usual_micros(text: &[u8]) -> Option<i64> {
     let (hour @ ..24, minute @ ..60, second @ ..60) = (pair(11)?, pair(14)?, pair(17)?) else { return None };
     let micros = match fraction {
         [] => 0,
-        [b'.', digits @ ..] if (1..=9).contains(&digits.len()) => {
+        [b'.', digits @ ..] if digits.len() == 6 => number(&digits[..6])?,
+        [b'.', digits @ ..] if (1..=if keeps_digits { 6 } else { 9 }).contains(&digits.len()) => {
             number(digits)? * 10i64.pow(9 - digits.len() as u32) / 1000
         }
         _ => return None,
@@ -317,7 +319,7 @@ mod tests {
                 text[random.usize(..text.len())] = *random.choice(b"0123456789012 TZ.:-").unwrap();
             }
             let text = str::from_utf8(&text[..random.usize(18..=text.len())]).unwrap();
-            if let Some(micros) = usual_micros(text.as_bytes()) {
+            if let Some(micros) = usual_micros(text.as_bytes(), false) {
                 assert_eq!(parse_iso(text).map(|nanos| nanos.div_euclid(1000)), Some(micros.into()), "{text}");
                 taken += 1;
             }

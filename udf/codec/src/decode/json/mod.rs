@@ -1,5 +1,6 @@
 //! JSON, bare or behind a registry's prefix.
 
+mod columns;
 mod connect;
 mod describe;
 pub(crate) mod events;
@@ -7,10 +8,12 @@ mod idioms;
 mod read;
 mod shortcut;
 mod surrogates;
+mod text;
 
 use std::borrow::Cow;
 use std::sync::Arc;
 
+use columns::{KeyOrder, Positions};
 pub use connect::ConnectJson;
 use connect::ConnectSchema;
 pub(crate) use connect::JsonSchema;
@@ -23,6 +26,7 @@ use shortcut::Shortcut;
 use surrogates::despite_half_characters;
 
 use super::fault::{Decoded, Fault};
+use super::run::{Payloads, Room};
 use super::schema_id::{id_header, split_id};
 use super::selection::{Selection, Target};
 use super::{Decoder, FieldNaming, Format, Payload, Row, Survey, lines};
@@ -56,11 +60,32 @@ fn describe_lines(text: &[u8], declared: Option<&ConnectSchema>, survey: &Survey
 struct JsonDecoder {
     selection: Arc<Selection>,
     shortcut: Shortcut,
+    /// Of the shortcut's keys.
+    order: KeyOrder,
+    positions: Positions,
     /// Where the parser puts strings that have escapes.
     scratch: Vec<u8>,
 }
 
 impl Decoder for JsonDecoder {
+    fn decode_run(&mut self, payloads: Payloads, room: &mut Room, row: &mut Row) -> Option<Decoded<usize>> {
+        let Self { selection, shortcut, order, positions, .. } = self;
+        let bytes = Some(payloads.run.bytes).filter(|_| selection.targets.is_empty() && selection.looks_inside())?;
+        payloads.bodies(&mut positions.bodies, |payload| match document(payload) {
+            Ok(Cow::Borrowed(text)) => Some(((), text.len())),
+            _ => None,
+        })?;
+        if order.is_empty() {
+            order.learn(positions.bodies[0].of(bytes)?, shortcut, selection, row)?;
+        }
+        let read = positions.read((order, shortcut, selection), bytes, room, row);
+        // The run may have ended at a key that was not known in its place.
+        if let Some(object) = read.as_ref().ok().and_then(|count| positions.bodies.get(*count)?.of(bytes)) {
+            order.learn(object, shortcut, selection, row);
+        }
+        Some(read)
+    }
+
     fn decode(&mut self, payload: Payload, row: &mut Row) -> Decoded {
         self.read(&document(payload)?, row)
     }
@@ -72,7 +97,13 @@ impl Decoder for JsonDecoder {
 
 impl JsonDecoder {
     fn new(selection: Arc<Selection>) -> Self {
-        Self { selection, shortcut: Shortcut::default(), scratch: Vec::new() }
+        Self {
+            selection,
+            shortcut: Shortcut::default(),
+            order: KeyOrder::default(),
+            positions: Positions::default(),
+            scratch: Vec::new(),
+        }
     }
 
     #[inline]
@@ -102,7 +133,7 @@ impl JsonDecoder {
         })?;
         // A key that it took for a selected one may have turned out to be a field of its own.
         if row.new_fields.0.len() > known {
-            self.shortcut = Shortcut::default();
+            (self.shortcut, self.order) = Default::default();
         }
         Ok(())
     }

@@ -6,6 +6,7 @@
 use std::collections::HashMap;
 
 use super::read::{Reader, takes_text_as_it_is};
+use super::text::{Literal, Plain, Text};
 use crate::decode::scalar::{Scalar, TakesScalar};
 use crate::decode::selection::Selection;
 use crate::decode::{ColumnBuilder, Row};
@@ -23,35 +24,13 @@ pub(super) struct Shortcut {
 
 struct Key {
     /// With its quotes.
-    written: Vec<u8>,
-    /// The same as a number and a mask, if it has 16 bytes at most, to be compared without a call.
-    short: Option<(u128, u128)>,
+    written: Literal,
     role: Role,
     /// The key that came after this one last time.
     next: usize,
 }
 
-impl Key {
-    fn new(written: Vec<u8>, role: Role) -> Self {
-        let short = (1..=16).contains(&written.len()).then(|| {
-            (
-                written.iter().rev().fold(0, |bits, &byte| bits << 8 | u128::from(byte)),
-                u128::MAX >> (128 - 8 * written.len()),
-            )
-        });
-        Self { written, short, role, next: START }
-    }
-
-    #[inline(always)]
-    fn starts(&self, text: &[u8]) -> bool {
-        match (self.short, text.first_chunk()) {
-            (Some((bits, mask)), Some(word)) => u128::from_le_bytes(*word) & mask == bits,
-            _ => !self.written.is_empty() && text.starts_with(&self.written),
-        }
-    }
-}
-
-enum Role {
+pub(super) enum Role {
     /// The value goes to one column, as it is.
     Column {
         field: usize,
@@ -64,7 +43,10 @@ enum Role {
 
 impl Default for Shortcut {
     fn default() -> Self {
-        Self { keys: vec![Key::new(Vec::new(), Role::Unwanted)], places: HashMap::new() }
+        Self {
+            keys: vec![Key { written: Literal::default(), role: Role::Unwanted, next: START }],
+            places: HashMap::new(),
+        }
     }
 }
 
@@ -86,14 +68,19 @@ impl Shortcut {
     #[inline(always)]
     fn key_after(&mut self, last: usize, text: &mut Text, selection: &Selection, row: &Row) -> Option<usize> {
         match &self.keys[self.keys[last].next] {
-            guess if guess.starts(text.0) => text.0 = &text.0[guess.written.len()..],
+            guess if guess.written.starts(text.0) => text.0 = &text.0[guess.written.len()..],
             _ => self.keys[last].next = self.learn(text.string()?, selection, row)?,
         }
         Some(self.keys[last].next)
     }
 
+    pub(super) fn role(&self, key: usize) -> &Role {
+        &self.keys[key].role
+    }
+
+    /// The place of the key that is written so between its quotes.
     #[inline(never)]
-    fn learn(&mut self, name: &[u8], selection: &Selection, row: &Row) -> Option<usize> {
+    pub(super) fn learn(&mut self, name: &[u8], selection: &Selection, row: &Row) -> Option<usize> {
         if let Some(&place) = self.places.get(name) {
             return Some(place);
         }
@@ -111,13 +98,13 @@ impl Shortcut {
             None => selection.new_field(text).map_or(Role::Unwanted, Role::New),
         };
         self.places.insert(name.to_vec(), self.keys.len());
-        self.keys.push(Key::new([b"\"", name, b"\""].concat(), role));
+        self.keys.push(Key { written: Literal::new([b"\"", name, b"\""].concat()), role, next: START });
         Some(self.keys.len() - 1)
     }
 }
 
 #[inline(always)]
-fn read_value(role: &Role, text: &mut Text, selection: &Selection, row: &mut Row) -> Option<()> {
+pub(super) fn read_value(role: &Role, text: &mut Text, selection: &Selection, row: &mut Row) -> Option<()> {
     match *role {
         Role::Column { column, .. } if row.columns[column].rows() == row.index => {
             let column = &mut row.columns[column];
@@ -162,94 +149,4 @@ fn read_generally(role: &Role, text: &mut Text, selection: &Selection, row: &mut
 fn is_filled(selection: &Selection, columns: &[ColumnBuilder], row: usize) -> bool {
     selection.targets.iter().any(|target| columns[target.column].rows() > row)
         || selection.fields.iter().any(|field| is_filled(&field.selection, columns, row))
-}
-
-enum Plain<'a> {
-    Null,
-    Bool(bool),
-    Number(&'a [u8]),
-    String(&'a [u8]),
-}
-
-/// What is left of a document. A method that returns `None` has taken nothing but white space.
-struct Text<'a>(&'a [u8]);
-
-impl<'a> Text<'a> {
-    /// Takes `mark`, and the white space around it.
-    #[inline(always)]
-    fn expect(&mut self, mark: u8) -> Option<()> {
-        if self.0.first() != Some(&mark) {
-            self.skip_space();
-        }
-        self.0 = self.0.strip_prefix(&[mark])?;
-        self.skip_space();
-        Some(())
-    }
-
-    #[inline(always)]
-    fn skip_space(&mut self) {
-        while let [b' ' | b'\t' | b'\n' | b'\r', rest @ ..] = self.0 {
-            self.0 = rest;
-        }
-    }
-
-    #[inline(always)]
-    fn plain_value(&mut self) -> Option<Plain<'a>> {
-        let (value, rest) = match self.0 {
-            [b'"', ..] => return self.string().map(Plain::String),
-            [b'n', b'u', b'l', b'l', rest @ ..] => (Plain::Null, rest),
-            [b't', b'r', b'u', b'e', rest @ ..] => (Plain::Bool(true), rest),
-            [b'f', b'a', b'l', b's', b'e', rest @ ..] => (Plain::Bool(false), rest),
-            _ => return self.number().map(Plain::Number),
-        };
-        self.0 = rest;
-        Some(value)
-    }
-
-    /// One without an exponent.
-    #[inline(always)]
-    fn number(&mut self) -> Option<&'a [u8]> {
-        fn after_digits(text: &[u8]) -> Option<&[u8]> {
-            let count = text.iter().position(|byte| !byte.is_ascii_digit())?;
-            (count > 0).then(|| &text[count..])
-        }
-        /// The general reader has a limit of its own on a number's length.
-        const LONGEST: usize = 100;
-        let rest = match self.0.strip_prefix(b"-").unwrap_or(self.0) {
-            [b'0', rest @ ..] => rest,
-            digits => after_digits(digits)?,
-        };
-        let rest = if let [b'.', fraction @ ..] = rest { after_digits(fraction)? } else { rest };
-        let length = self.0.len() - rest.len();
-        if length > LONGEST || matches!(rest, [b'e' | b'E', ..]) {
-            return None;
-        }
-        self.0.split_off(..length)
-    }
-
-    /// One without escapes, less its quotes.
-    #[inline(always)]
-    fn string(&mut self) -> Option<&'a [u8]> {
-        let inside = self.0.strip_prefix(b"\"")?;
-        let (string, rest) = inside.split_at(plain_length(inside)?);
-        self.0 = rest.strip_prefix(b"\"")?;
-        Some(string)
-    }
-}
-
-/// The bytes before the first quote, backslash or control character, looking at eight at a time.
-#[inline(always)]
-fn plain_length(text: &[u8]) -> Option<usize> {
-    const EACH: u64 = u64::MAX / 255;
-    let (words, tail) = text.as_chunks();
-    for (number, word) in words.iter().enumerate() {
-        let word = u64::from_le_bytes(*word);
-        // Subtracting sets the high bit of the first byte that is too small.
-        let zero_where = |byte: u8| (word ^ (EACH * u64::from(byte))).wrapping_sub(EACH);
-        let found = (zero_where(b'"') | zero_where(b'\\') | word.wrapping_sub(EACH * 0x20)) & !word & (EACH * 0x80);
-        if found != 0 {
-            return Some(8 * number + found.trailing_zeros() as usize / 8);
-        }
-    }
-    tail.iter().position(|byte| matches!(byte, b'"' | b'\\' | ..0x20)).map(|place| text.len() - tail.len() + place)
 }

@@ -212,9 +212,10 @@ fn field(bytes: &[u8], at: &mut usize) -> Option<(u64, u64)> {
 
 #[inline(always)]
 fn number(bytes: &[u8], at: &mut usize) -> Option<u64> {
-    let mut rest = bytes.get(*at..)?;
-    let bits = varint::unsigned(&mut rest)?;
-    *at = bytes.len().wrapping_sub(rest.len());
+    let word = u64::from_le_bytes(*bytes.get(*at..)?.first_chunk()?);
+    let short = if word & 0x80 == 0 { Some((word & 0x7f, 1)) } else { varint::in_word_evenly(word) };
+    let (bits, length) = short.or_else(|| varint::byte_by_byte(&bytes[*at..]))?;
+    *at = at.wrapping_add(length);
     Some(bits)
 }
 

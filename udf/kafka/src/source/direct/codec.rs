@@ -4,6 +4,8 @@ use std::io::{self, Cursor, Read};
 
 use bytes::{Buf, Bytes};
 
+use super::lz4::UsualFrame;
+
 pub(super) type Stream = Box<dyn Read + Send>;
 
 pub(super) fn open(codec: i16, bytes: Bytes) -> io::Result<Stream> {
@@ -11,7 +13,10 @@ pub(super) fn open(codec: i16, bytes: Bytes) -> io::Result<Stream> {
         0 => Box::new(bytes.reader()),
         1 => Box::new(flate2::bufread::MultiGzDecoder::new(bytes.reader())),
         2 => Box::new(Snappy::new(bytes)),
-        3 => Box::new(lz4_flex::frame::FrameDecoder::new(bytes.reader())),
+        3 => match UsualFrame::new(&bytes) {
+            Some(frame) => Box::new(frame),
+            None => Box::new(lz4_flex::frame::FrameDecoder::new(bytes.reader())),
+        },
         4 => Box::new(zstd::Decoder::with_buffer(bytes.reader())?),
         _ => return Err(io::Error::other(format!("there is no codec {codec}"))),
     })

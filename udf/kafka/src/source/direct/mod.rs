@@ -11,6 +11,7 @@ mod connection;
 mod epochs;
 mod fetch;
 mod login;
+mod lz4;
 mod reader;
 mod records;
 mod run;
