@@ -150,6 +150,7 @@ impl Pass {
             growth: Growth::settled(settings),
             budget,
             keeps_tails: self.keeps_tails,
+            fills_table: settings.target.is_some(),
             ..Work::new(self.records())
         }
     }

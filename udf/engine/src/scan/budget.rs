@@ -6,9 +6,9 @@ use std::sync::atomic::Ordering::Relaxed;
 use kafka_import_base::{Record, RecordRun, Result};
 use kafka_import_kafka::Next;
 
+use super::turns::ROW_GROUP;
 use super::{Input, Job};
 
-const ROW_GROUP: u64 = 122_880;
 /// Values are held several times on their way into a table.
 const SHARE_OF_MEMORY: u64 = 4;
 

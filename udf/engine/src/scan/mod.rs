@@ -10,6 +10,7 @@ mod pieces;
 mod rejects;
 mod sample;
 mod share;
+mod turns;
 mod work;
 mod worker;
 

@@ -2,10 +2,6 @@
 
 use super::{Job, Tally};
 
-/// Below this, the part of a fetch that is read twice at each cut would cost more than the cut gains.
-const LEAST_WIDTH: u64 = 25_000;
-const PIECES_FOR_EACH_THREAD: u64 = 4;
-
 /// What a worker reads in one go.
 #[derive(Debug)]
 pub(super) struct Piece {
@@ -22,14 +18,6 @@ impl Piece {
     }
 }
 
-/// The width at which to cut, so that all threads end at about the same time.
-pub(super) fn even_width(most_records: u64, threads: usize) -> u64 {
-    match threads as u64 {
-        ..=1 => u64::MAX,
-        threads => most_records.div_ceil(threads * PIECES_FOR_EACH_THREAD).max(LEAST_WIDTH),
-    }
-}
-
 /// One job while its pieces are read.
 pub(super) struct Assembly {
     pub tally: Tally,
@@ -41,18 +29,21 @@ pub(super) struct Assembly {
 }
 
 impl Assembly {
-    /// A range never holds more records than offsets, so the first `cap` offsets can be read in any order.
-    pub(super) fn cut(index: usize, job: &Job, cap: u64, width: u64) -> (Self, Vec<Piece>) {
+    /// Cuts it after each of `cuts` offsets, which rise and lie inside its first `cap`.
+    ///
+    /// A range never holds more records than offsets, so those first offsets can be read in any order.
+    pub(super) fn cut(index: usize, job: &Job, cap: u64, cuts: &[u64]) -> (Self, Vec<Piece>) {
         let (start, end) = (job.offsets.start, job.offsets.end);
         let piece = |offsets| Piece { index, job: Job { id: job.id.clone(), offsets }, cap };
-        let head = job.width().min(cap);
-        let (pieces, tail) = match head.div_ceil(width) {
+        let (pieces, tail) = match cuts {
             _ if job.width() == 0 => (Vec::new(), None),
-            ..=1 => (vec![piece(start..end)], None),
-            count => {
-                let edge = |number: u64| start + (u128::from(head) * u128::from(number) / u128::from(count)) as i64;
-                let pieces = (0..count).map(|number| piece(edge(number)..edge(number + 1))).collect();
-                (pieces, (edge(count) < end).then(|| piece(edge(count)..end)))
+            [] => (vec![piece(start..end)], None),
+            _ => {
+                let head = job.width().min(cap);
+                let edges: Vec<_> =
+                    [&[0], cuts, &[head]].concat().into_iter().map(|edge| start + edge as i64).collect();
+                let pieces = edges.windows(2).map(|edges| piece(edges[0]..edges[1])).collect();
+                (pieces, (head < job.width()).then(|| piece(start + head as i64..end)))
             }
         };
         let tally = Tally { next_offset: start, ..Tally::default() };
@@ -119,7 +110,8 @@ mod tests {
             let job = Job { id, offsets: random.i64(0..30)..random.i64(30..100) };
             let cap = if random.bool() { random.u64(0..80) } else { u64::MAX };
 
-            let (mut assembly, mut pieces) = Assembly::cut(0, &job, cap, random.u64(1..60));
+            let cuts: Vec<_> = (1..job.width().min(cap)).filter(|_| random.u8(..30) == 0).collect();
+            let (mut assembly, mut pieces) = Assembly::cut(0, &job, cap, &cuts);
             random.shuffle(&mut pieces);
             while let Some(piece) = pieces.pop() {
                 assert!(!assembly.is_complete());

@@ -9,7 +9,8 @@ use kafka_import_base::{Result, Spool, lock};
 use kafka_import_codec::{NewFields, RowLayout};
 
 use super::input::OpenJobReader;
-use super::pieces::{Assembly, Piece, even_width};
+use super::pieces::{Assembly, Piece};
+use super::turns::{Cutting, Turn, in_likely_order};
 use super::{Budget, Growth, Input, Job, Records, Rejects};
 use crate::resume::OnLoss;
 use crate::tail::Tail;
@@ -28,6 +29,7 @@ pub(crate) struct Work {
     pub budget: Option<Budget>,
     pub rejects: Rejects,
     pub keeps_tails: bool,
+    pub fills_table: bool,
     /// Where rejected records go, if they are kept.
     pub rejected: Option<Arc<Spool>>,
     /// If set, every record goes here and none becomes a row: decoding only finds the new fields.
@@ -54,6 +56,7 @@ impl Work {
             budget: None,
             rejects,
             keeps_tails: false,
+            fills_table: false,
             rejected: None,
             staging: None,
             finish: Mutex::default(),
@@ -107,8 +110,7 @@ impl Tally {
 
 pub(super) struct Queue {
     pub work: Work,
-    /// Taken largest first, so that none is left to run alone at the end.
-    waiting: Mutex<std::vec::IntoIter<Piece>>,
+    waiting: Mutex<std::vec::IntoIter<Turn>>,
     gathered: Mutex<Gathered>,
     pub open_reader: OpenJobReader,
     pub most_records: u64,
@@ -126,28 +128,28 @@ impl Queue {
     pub(super) fn new(mut work: Work, threads: usize) -> Result<Self> {
         let cap = work.cap.unwrap_or(u64::MAX);
         let most_records = work.jobs.iter().map(|job| job.width().min(cap)).fold(0, u64::saturating_add);
-        let mut width = if work.may_be_cut() { even_width(most_records, threads) } else { u64::MAX };
+        let mut cutting =
+            if work.may_be_cut() { Cutting::choose(most_records, threads, work.fills_table) } else { Cutting::NEVER };
         // A piece cannot end early, since those after it may have been read already.
-        if let Some(budget) = work.budget.take_if(|_| work.jobs.iter().any(|job| job.width().min(cap) > width))
+        if let Some(budget) = work.budget.take_if(|_| work.jobs.iter().any(|job| cutting.may_cut(job.width().min(cap))))
             && budget.may_run_out(&work.input, &work.jobs)?
         {
-            (width, work.budget) = (u64::MAX, Some(budget));
+            (cutting, work.budget) = (Cutting::NEVER, Some(budget));
         }
-        let (jobs, mut pieces): (Vec<_>, Vec<Vec<_>>) =
-            work.jobs.iter().enumerate().map(|(index, job)| Assembly::cut(index, job, cap, width)).unzip();
-        // A job's pieces differ by one offset at most, and stay in the log's order.
-        pieces.sort_by_key(|pieces| std::cmp::Reverse(pieces.first().map(Piece::most_records)));
-        let pieces: Vec<_> = pieces.into_iter().flatten().collect();
+        let (jobs, turns) = cutting.apply(&work.jobs, cap, threads);
         let incomplete_jobs = jobs.iter().filter(|job| !job.is_complete()).count();
         // One record beyond a cap shows that it left something out.
-        let ranges = pieces.iter().map(|piece| piece.job.first(piece.cap.saturating_add(1))).collect();
-        let open_reader = match pieces.len() {
+        let ranges = in_likely_order(&turns, threads)
+            .into_iter()
+            .map(|piece| piece.job.first(piece.cap.saturating_add(1)))
+            .collect();
+        let open_reader = match turns.len() {
             0 => Input::Spool(Arc::default()).readers(ranges, 0),
-            pieces => work.input.readers(ranges, threads.min(pieces)),
+            turns => work.input.readers(ranges, threads.min(turns)),
         }?;
         let queue = Self {
             open_reader,
-            waiting: Mutex::new(pieces.into_iter()),
+            waiting: Mutex::new(turns.into_iter()),
             gathered: Mutex::new(Gathered { jobs, incomplete_jobs, new_fields: NewFields::default() }),
             most_records,
             records_done: AtomicU64::new(0),
@@ -163,11 +165,11 @@ impl Queue {
         (self.records_done.load(Relaxed) as f64 / self.most_records.max(1) as f64).min(1.0)
     }
 
-    pub(super) fn take(&self) -> Option<Piece> {
+    pub(super) fn take(&self) -> Option<Turn> {
         lock(&self.waiting).next()
     }
 
-    /// Returns the caller's next piece.
+    /// Returns a piece that the caller must read too.
     pub(super) fn done(&self, piece: &Piece, tally: Tally, new_fields: NewFields) -> Result<Option<Piece>> {
         let (tail, was_last) = {
             let gathered = &mut *lock(&self.gathered);
@@ -180,7 +182,7 @@ impl Queue {
         if was_last {
             self.finish()?;
         }
-        Ok(tail.or_else(|| self.take()))
+        Ok(tail)
     }
 
     fn finish(&self) -> Result<()> {

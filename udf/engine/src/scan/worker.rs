@@ -35,11 +35,13 @@ pub(super) fn work(workers: &Workers, queue: &Queue, batches: &SyncSender<Record
         unreported: 0,
         reported: 0,
     };
-    let mut next = Some(first);
-    while let Some(piece) = next {
-        let tally = worker.read(&piece, &mut reader)?;
-        worker.hand_over()?;
-        next = queue.done(&piece, tally, worker.decoder.new_fields.clone())?;
+    for piece in first.into_iter().chain(std::iter::from_fn(|| queue.take()).flatten()) {
+        let mut next = Some(piece);
+        while let Some(piece) = next {
+            let tally = worker.read(&piece, &mut reader)?;
+            worker.hand_over()?;
+            next = queue.done(&piece, tally, worker.decoder.new_fields.clone())?;
+        }
     }
     Ok(())
 }

@@ -37,8 +37,10 @@ pub(super) fn rows(id: &str, runs: &[(&Inspected, String)]) -> Result<Script> {
     let ddl: String = runs.iter().map(|(_, ddl)| ddl.as_str()).collect();
     let prologue = first.prologue(id, &marked, any(Inspected::is_refiled));
     let stored = after_insert(first.request.has(key::RETENTION), any(Inspected::keeps_fingerprint));
+    // A transaction that begins after these statements were written has had no others.
+    let alone = first.fill(&Step::Alone.sql(), &[("written_at", &jiff::Timestamp::now().as_microsecond().to_string())]);
     Ok(Script {
-        prologue: [prologue, ddl, marking(&marked), first.fill(&placeholder, &[])].concat(),
+        prologue: [prologue, alone, ddl, marking(&marked), first.fill(&placeholder, &[])].concat(),
         statement: runs.iter().map(|(run, _)| run.insertion()).collect::<Result<_>>()?,
         epilogue: first.fill(&(stored + HISTORY), &[]),
         report: Some(Output::Report),

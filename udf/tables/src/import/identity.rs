@@ -59,6 +59,8 @@ pub(super) struct Inspected {
     pub count_before: Option<u64>,
     /// Whether that statement did without the records, so that they are read only to be counted.
     pub is_drained: bool,
+    /// Whether its transaction is known to have begun with its own statements.
+    pub is_alone: bool,
 }
 
 impl Inspected {
@@ -89,6 +91,7 @@ impl Inspected {
             lookalike: None,
             count_before: None,
             is_drained: false,
+            is_alone: false,
         };
         run.take_entry(books)?;
         run.check_kind_of_stream()?;

@@ -85,6 +85,10 @@ impl Phase {
                 run.owner.takes_placeholder &= answer == run.catalog.transaction;
                 (ready, run.needs_placeholder().to_string())
             }
+            (ready @ Self::Rows(RowsPhase::Ready(_)), Step::Alone) => {
+                run.is_alone = answer == "true";
+                (ready, nothing())
+            }
             (Self::Rows(RowsPhase::Staging(scan)), Step::Scanned) => {
                 let rows = scan.finish()?;
                 let query = rows.verdicts_query(run);

@@ -67,6 +67,8 @@ impl RowsPhase {
                     Supply::Rejected(records) => Supply::Rejected(records.clone()),
                     Supply::Brokers | Supply::Staged(..) => Supply::Brokers,
                 });
+                // A first row by itself can make the next checkpoint write three row groups again.
+                let is_untouched = run.is_alone && run.retention.is_none() && matches!(supply, Supply::Brokers);
                 let scan = Scan::cancellable(threads, |cancel| match supply {
                     Supply::Brokers => run.import(&cancel),
                     Supply::Staged(staged, _) => run.import_staged(*staged),
@@ -76,8 +78,9 @@ impl RowsPhase {
                     let batches = scan.batches();
                     return Ok((Self::Enclosed(scan, again), batches));
                 }
-                let (first_row, rest) = scan.first_row_and_rest();
-                Ok((Self::Inserting(scan, Some(rest)), first_row))
+                let nothing = || Scan::start(1, || Ok(Pending::ready(()))).batches();
+                let (first, rest) = if is_untouched { (scan.batches(), nothing()) } else { scan.first_row_and_rest() };
+                Ok((Self::Inserting(scan, Some(rest)), first))
             }
             Self::Inserting(scan, Some(rest)) => Ok((Self::Inserting(scan, None), rest)),
             Self::Enclosed(..) => Err(enclosed::read_twice()),

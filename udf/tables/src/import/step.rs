@@ -23,6 +23,7 @@ pub(super) enum Step {
     RejectedRecord,
     Unmoved,
     Placeholder,
+    Alone,
     RowsQuery,
     Counted,
     Unread,
@@ -48,7 +49,7 @@ enum Input {
 }
 
 /// Each step with its name, the variable that takes its result, and its input.
-const STEPS: [(Step, &str, &str, Input); 24] = [
+const STEPS: [(Step, &str, &str, Input); 25] = [
     (Step::Begin, "begin", "kafka_run", Input::Value("${request}")),
     (Step::Catalog, "catalog", "kafka_query", Input::Value("${catalog}")),
     (Step::Like, "like", "kafka_query", Input::Value("json_array(${request}, ${catalog})::VARCHAR")),
@@ -59,6 +60,7 @@ const STEPS: [(Step, &str, &str, Input); 24] = [
     (Step::RejectedRecord, "rejected record", "kafka_query", Input::Records("(${rejected_records})")),
     (Step::Unmoved, "unmoved", "kafka_query", Input::Value(include_str!("../sql/unmoved.sql"))),
     (Step::Placeholder, "placeholder", "kafka_query", Input::Value("current_transaction_id()::VARCHAR")),
+    (Step::Alone, "alone", "kafka_query", Input::Value("(epoch_us(now()) > ${written_at})::VARCHAR")),
     (Step::RowsQuery, "rows", "kafka_query", Input::Value(NOTHING)),
     (Step::Counted, "counted", "kafka_query", Input::Value("(SELECT count(*) FROM ${into})::VARCHAR")),
     (Step::Unread, "unread", "kafka_query", Input::Value(NOTHING)),
