@@ -82,7 +82,9 @@ def far_cluster(folder: Path) -> Iterator[FarCluster]:
         may_read_keys = f"-Dorg.apache.kafka.sasl.oauthbearer.allowed.urls={key_set}"
         # After a run that was killed, the broker cannot start again until its last session has ended.
         settings = {"broker.session.timeout.ms": "30000"}
-        broker = servers.enter_context(SaslSslBroker(folder, settings, listeners={"FAR": far}, java_options=[may_read_keys]))
+        broker = servers.enter_context(
+            SaslSslBroker(folder, settings, listeners={"FAR": far}, java_options=[may_read_keys])
+        )
         servers.callback(broker.stop)
         to_broker.target = broker.addresses["FAR"]
         _add_scram_user(broker)

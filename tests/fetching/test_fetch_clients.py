@@ -1,5 +1,6 @@
 """Direct fetching and librdkafka read the same log alike. With `direct`, nothing falls back to librdkafka."""
 
+import json
 import random
 
 import pytest
@@ -148,3 +149,31 @@ def test_a_quota_that_outlasts_the_stall_limit_is_named(world):
         world.program.run(f"CREATE TABLE t ({COLUMNS}); {starved}")
 
     assert raised.value.exit_code == 75
+
+
+@pytest.mark.parametrize("kind", ["avro", "json"])
+def test_typed_rows_and_rejects_are_the_same(world, kind):
+    """Only the direct reader has records decoded in runs."""
+    chance = random.Random(6)
+    avro = world.avro_writer(n=["null", "long"], x="double", s="string")
+
+    def record():
+        value = {
+            "n": chance.choice([None, 7, -(2**31), 2**31] if chance.random() < 0.05 else [1]),
+            "x": chance.random(),
+        }
+        value["s"] = "é" * chance.randrange(40)
+        whole = avro.record(value).value if kind == "avro" else json.dumps(value, ensure_ascii=False).encode()
+        return Record(whole[:-1] if chance.random() < 0.01 else whole)
+
+    produce(world.topic, [record() for _ in range(20_000)], "lz4")
+    found = []
+    for client in ["direct", "librdkafka"]:
+        world.database.unlink(missing_ok=True)
+        statement = world.import_into("t", FETCH_CLIENT=client, RECORD_VALUE_FORMAT=kind, REJECT_LIMIT="unlimited")
+        digests = "SELECT sum(hash(t))::TEXT FROM t; SELECT sum(hash(kafka_offset, error))::TEXT FROM _kafka.rejected"
+        table = f"CREATE TABLE t (n INTEGER, x DOUBLE, s VARCHAR, {OFFSET_COLUMNS})"
+        found.append(world.program.run(f"{table}; {statement}; {digests}"))
+
+    assert found[0] == found[1]
+    assert 300 < found[0][0]["rows_rejected"] < 600

@@ -1,10 +1,12 @@
 """Topics far larger than a client's buffers. Speed is the benchmark's business; these check rows and memory."""
 
+import random
+
 import pytest
 
 from tests.harness.counting import assert_each_record_once
 from tests.harness.measure import measure
-from tests.harness.producer import Record, produce
+from tests.harness.producer import Record, Transaction, produce
 from tests.harness.sql import OFFSET_COLUMNS, arguments
 
 DEFAULT_CAP = 1_000_000
@@ -52,3 +54,20 @@ def test_memory_is_bounded_after_decompression(world, partitions, megabytes_each
 
         assert_each_record_once(world.program, len(records))
         assert importing.peak_mib - idle.peak_mib < MEMORY_BUDGET_MIB, client
+
+
+def test_aborted_records_do_not_enlarge_later_fetches(world):
+    chance = random.Random(1)
+    # Each of these takes about a kilobyte in zstd, and many fetches find only aborted ones.
+    padded = [Record(b'{"n":1,"padding":"%s"}' % (chance.randbytes(1000).hex().encode() * 50)) for _ in range(6000)]
+    Transaction(world.topic, [Record(chance.randbytes(100_000)) for _ in range(60)]).abort()
+    for start in range(0, len(padded), 1000):
+        produce(world.topic, padded[start : start + 1000], "zstd")
+    world.program.run(f"CREATE TABLE t (n INTEGER, {OFFSET_COLUMNS})")
+    run = [str(world.program.executable), "run", str(world.database), "-c"]
+
+    statement = world.import_into("t", RECORD_VALUE_FORMAT="json", FETCH_CLIENT="librdkafka")
+    idle, importing = measure([*run, "SELECT 1"]), measure([*run, f"SET threads = 1; {statement}"])
+
+    assert_each_record_once(world.program, len(padded))
+    assert importing.peak_mib - idle.peak_mib < MEMORY_BUDGET_MIB

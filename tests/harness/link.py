@@ -76,18 +76,25 @@ class CountingLink(Link):
 
     def __init__(self) -> None:
         super().__init__()
-        self._requests: list[int] = []
+        self._requests: list[bytes] = []
 
     def take_counts(self) -> Counter[str]:
         """The requests and connections since the last call."""
-        counts = Counter(_APIS[key] for key in self._requests if key in _APIS) + Counter(connections=self.connections)
+        keys = (int.from_bytes(request[:2]) for request in self._requests)
+        counts = Counter(_APIS[key] for key in keys if key in _APIS) + Counter(connections=self.connections)
         self._requests, self.connections = [], 0
         return counts
+
+    def fetch_waits(self) -> set[int]:
+        """The milliseconds that a broker may hold back a Fetch of a version before 12."""
+        fetches = (request for request in self._requests if _APIS.get(int.from_bytes(request[:2])) == "Fetch")
+        # After the header, which ends with the client's id, comes a replica's id and then the wait.
+        return {struct.unpack_from(">ii", fetch, 10 + int.from_bytes(fetch[8:10]))[1] for fetch in fetches}
 
     def _receive(self, client: socket.socket) -> bytes:
         length = client.recv(4, socket.MSG_WAITALL)
         request = client.recv(int.from_bytes(length), socket.MSG_WAITALL) if length else b""
-        self._requests += struct.unpack_from(">h", request) if request else []
+        self._requests.append(request)
         return length + request
 
 

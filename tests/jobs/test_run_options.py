@@ -1,5 +1,6 @@
 """What `run` offers a job: backfills, parameters, lock waits and group offsets."""
 
+import signal
 import subprocess
 from contextlib import closing
 
@@ -57,6 +58,23 @@ def test_a_killed_backfill_keeps_its_commits(world, scheduler, events):
     report = parse_rows(run(world, events.script(), "--until-caught-up").stdout)
     assert sum(row["rows_imported"] for row in report) == 1000 - kept["n"]
     assert_each_record_once(world.program, 1000)
+
+
+def test_a_backfill_notices_that_its_topic_was_made_again(world, events):
+    events.write(1000)
+    with started(world, events.script(), *BACKFILL) as process:
+        assert "committed" in process.stderr.readline()
+        process.send_signal(signal.SIGSTOP)
+        try:
+            events.topic.delete()
+            events.topic.create(2)
+            events.write(2000)
+        finally:
+            process.send_signal(signal.SIGCONT)
+        _, errors = process.communicate(timeout=DEADLINE_SECONDS)
+
+    assert (process.returncode, "deleted and made again" in errors) == (1, True), errors
+    assert world.program.run("FROM t WHERE n >= 1000") == []
 
 
 def test_a_backfill_does_not_cache_what_it_wrote_and_keeps_the_memory_limit(world, events):

@@ -82,3 +82,16 @@ def test_rows_that_the_users_own_sql_has_hidden_stop_the_import(world, source):
     client.run("CHECKPOINT")
     client.run(statement)
     assert client.run(VALUES) == [each_once(RECORDS)]
+
+
+@pytest.mark.parametrize("before", ["", f"BEGIN; INSERT INTO t {EMPTY};"], ids=["alone", "after an empty INSERT"])
+@pytest.mark.parametrize("is_one_call", [False, True])
+def test_a_prepared_import_hides_no_rows(world, source, before, is_one_call):
+    client = world.stock_duckdb
+    client.run(f"CREATE TABLE t (n BIGINT); PRAGMA kafka_prepare({literal(import_into('t', source))})")
+    rest = [before, "PRAGMA kafka_apply(RUN = getvariable('kafka_run'));", before and "COMMIT;"]
+
+    for sql in ["".join(rest)] if is_one_call else filter(None, rest):
+        client.run(sql)
+
+    assert client.run(VALUES) == [each_once(RECORDS)]

@@ -25,7 +25,7 @@ def test_a_login_imports(user, cluster, name):
 
 
 @pytest.mark.parametrize("client", ["direct", "librdkafka"])
-@pytest.mark.parametrize("name", ["mutual TLS, JKS", "PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"])
+@pytest.mark.parametrize("name", ["mutual TLS, JKS", "PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512", "OAUTHBEARER"])
 def test_each_fetch_client_logs_in_by_itself(user, cluster, name, client):
     user.imports(user.script(LOGINS[name](cluster), FETCH_CLIENT=client))
 
@@ -107,12 +107,13 @@ def test_stock_duckdb_uses_a_stored_connection(user, cluster, name):
     )
 
 
-def test_tokens_are_renewed_during_a_long_import(user, cluster):
+@pytest.mark.parametrize("client", ["direct", "librdkafka"])
+def test_tokens_are_renewed_during_a_long_import(user, cluster, client):
     seconds = 4
     backlog = PausableBacklog(user.world)
     user.run(create_connection(oidc(cluster, SASL_OAUTHBEARER_TOKEN_ENDPOINT_URL=cluster.provider.token_url(seconds))))
 
-    with backlog.paused_import(CONNECTION_NAME="c", STALL_TIMEOUT_MS=60_000) as process:
+    with backlog.paused_import(CONNECTION_NAME="c", STALL_TIMEOUT_MS=60_000, FETCH_CLIENT=client) as process:
         issued, all_expired = len(cluster.provider.requests), time.time() + seconds
         wait_until(lambda: time.time() > all_expired and len(cluster.provider.requests) > issued, "a new token")
         backlog.resume()

@@ -9,4 +9,8 @@ mod json_samples;
 mod protobuf;
 mod protobuf_samples;
 mod random;
+mod run_cases;
+mod run_writers;
+mod runs;
 mod table;
+mod twins;

@@ -26,11 +26,27 @@ pub(crate) fn read(bytes: &[u8], offset: i64, aborted: &[(i64, i64)]) -> (Vec<Ow
     chunks_of_answer(&answer, offset).pop().map_or((Vec::new(), None), read_chunk)
 }
 
+/// Taking records in runs must change nothing.
 pub(crate) fn read_chunk(chunk: Chunk) -> (Vec<OwnedRecord>, Option<i64>) {
+    let one_by_one = read_in_runs(&chunk, 0);
+    for longest_run in [2, 100] {
+        assert_eq!(read_in_runs(&chunk, longest_run), one_by_one);
+    }
+    one_by_one
+}
+
+fn read_in_runs(chunk: &Chunk, longest_run: usize) -> (Vec<OwnedRecord>, Option<i64>) {
     let (mut batches, mut records) = (Batches::default(), Vec::<OwnedRecord>::new());
     let (offset, end) = (chunk.offset, chunk.end());
-    batches.start(offset, chunk.bytes, chunk.aborted);
+    batches.start(offset, chunk.bytes.clone(), chunk.aborted.clone());
     loop {
+        let run = batches.peek_run(longest_run, i64::MAX);
+        // Its last record is looked at again.
+        let taken = run.len().saturating_sub(1);
+        records.extend(run.places[..taken].iter().map(|place| run.with_record(place, |record| record.into())));
+        if taken > 0 {
+            batches.pass_run(taken);
+        }
         match batches.advance() {
             Ok(true) => {
                 let record = OwnedRecord::from(&batches.record());

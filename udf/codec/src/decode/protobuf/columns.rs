@@ -1,6 +1,6 @@
 //! Reads a run of flat messages: first where each field of each is, then field by field.
 
-use kafka_import_base::{Span, TimeUnit, varint};
+use kafka_import_base::{ColumnType, Span, TimeUnit, varint};
 
 use super::index::Index;
 use super::plan::Step;
@@ -143,7 +143,9 @@ impl Found {
             let (bits, gaps) = (&self.bits[own.clone()], &self.gaps[own]);
             let column = &mut row.columns[target.column];
             let done = target.kind.map_or(0, |kind| {
-                let bits = convert(step, kind, column.is_inferred(), bits, gaps, bytes, &mut self.converted);
+                let keeps_digits =
+                    column.is_inferred() || matches!(column.ty(), ColumnType::Timestamp { unit: TimeUnit::Nano, .. });
+                let bits = convert(step, kind, keeps_digits, bits, gaps, bytes, &mut self.converted);
                 let gaps = &gaps[..if field.default.is_none() { bits.len() } else { 0 }];
                 column.push_cells(Cells { kind, bits, gaps, gaps_are_absent: true, bytes })
             });
