@@ -37,8 +37,10 @@ def write(broker, topic, records, size=10):
     assert (producer.flush(DEADLINE_SECONDS), failures) == (0, [])
 
 
-def statement(servers, topic):
-    return import_into("t", {"BOOTSTRAP_SERVERS": servers, "TOPIC_NAME": topic, "RECORD_VALUE_FORMAT": "string"})
+def statement(servers, topic, **more):
+    return import_into(
+        "t", {"BOOTSTRAP_SERVERS": servers, "TOPIC_NAME": topic, "RECORD_VALUE_FORMAT": "string", **more}
+    )
 
 
 def test_retention_during_an_import_is_an_error(replicated, program):
@@ -47,9 +49,9 @@ def test_retention_during_an_import_is_an_error(replicated, program):
     write(leader, "expiring", 5000, size=500)
     before = program.contents()
 
-    # About a fifth of the way through the records.
+    # About a fifth of the way through the records, and before the last fetch.
     network.hold_at(80)
-    with program.running(statement(replicated.proxied_servers, "expiring")) as process:
+    with program.running(statement(replicated.proxied_servers, "expiring", FETCH_MAX_BYTES=1 << 20)) as process:
         assert network.is_holding.wait(DEADLINE_SECONDS)
         retention = ConfigEntry("retention.ms", "1", incremental_operation=AlterConfigOpType.SET)
         resource = ConfigResource("topic", "expiring", incremental_configs=[retention])

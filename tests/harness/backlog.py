@@ -17,7 +17,7 @@ class PausableBacklog:
     """One record in each partition has a schema of its own. The registry keeps the import waiting for that schema."""
 
     PARTITIONS = 4
-    # More than a client prefetches, so the import still needs the broker after the pause.
+    # More than a client prefetches, one batch at a time, so the import still needs the broker after the pause.
     RECORDS_PER_PARTITION = 30_000
     RECORDS = PARTITIONS * RECORDS_PER_PARTITION
     # Short of the middle, where a second worker starts on the partition.
@@ -49,7 +49,7 @@ class PausableBacklog:
     def paused_import(self, stderr: Stream = PIPE, **properties: object) -> Iterator[Popen[str]]:
         self.close_gate()
         # With fewer threads than partitions, some partitions have not been started at the pause.
-        script = f"SET threads = 2; {self._world.import_into('t', **properties)}"
+        script = f"SET threads = 2; {self._world.import_into('t', FETCH_MAX_BYTES=1, **properties)}"
         with self._world.program.running(script, stderr) as process:
             self.await_pause()
             yield process

@@ -160,6 +160,9 @@ class Registry:
 
 
 class _Server(ThreadingHTTPServer):
+    # With the default of 5, the kernel drops further connections that come at once, and each is tried again a second later.
+    request_queue_size = 128
+
     def __init__(self, registry: Registry) -> None:
         super().__init__((LOOPBACK, 0), _Handler)
         self.registry = registry

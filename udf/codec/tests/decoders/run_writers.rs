@@ -12,13 +12,15 @@ use serde_json::{Value, json};
 use crate::random::{bytes, signed, text, varint};
 use crate::table::describe;
 
+/// Its flag says whether the record may be unusual.
+type Write = dyn Fn(&mut Rng, bool) -> Vec<u8>;
+
 /// Writes records that have the fields `f0`, `f1` and so on.
 pub(crate) struct Writer {
     pub format: Arc<dyn Format>,
     /// What a user would choose for each field.
     pub fields: Vec<(String, ColumnType)>,
-    /// Its argument says whether the record may be unusual.
-    pub write: Box<dyn Fn(&mut Rng, bool) -> Vec<u8>>,
+    pub write: Box<Write>,
     pub schema: String,
 }
 
@@ -152,7 +154,7 @@ pub(crate) fn protobuf(random: &mut Rng) -> Writer {
     let write = move |random: &mut Rng, is_odd: bool| {
         let mut places: Vec<_> = (0..6).filter(|_| random.u8(..4) > 0).collect();
         places.retain(|place| !has_oneof || is_odd || *place != 0);
-        places.extend((0..2).filter_map(|_| is_odd.then(|| random.usize(..8))));
+        places.extend((0..2).filter(|_| is_odd).map(|_| random.usize(..8)));
         let field = |place: usize| {
             let is_odd = is_odd && random.u8(..4) == 0;
             protobuf_field(random, 1 + 4 * place as u64, types.get(place).unwrap_or(&"string"), is_odd)
