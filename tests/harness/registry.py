@@ -160,7 +160,7 @@ class Registry:
 
 
 class _Server(ThreadingHTTPServer):
-    # With the default of 5, the kernel drops further connections that come at once, and each is tried again a second later.
+    # Of many connections that come at once, the default of 5 would keep most waiting for a second.
     request_queue_size = 128
 
     def __init__(self, registry: Registry) -> None:
