@@ -8,6 +8,7 @@ mod pragmas;
 mod rows;
 mod scan;
 mod step;
+mod texts;
 mod types;
 
 use std::sync::Arc;
