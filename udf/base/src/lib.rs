@@ -20,7 +20,7 @@ pub use cancel::Cancel;
 pub use error::{Error, ErrorKind, LossKind, Result};
 pub use observer::{Fraction, Observer};
 pub use record::{Header, Headers, MAX_RECORD_BYTES, OwnedHeaders, OwnedRecord, PartitionId, Record, TOO_LARGE_HEADER};
-pub use run::{RecordPlace, RecordRun, Span};
+pub use run::{RecordPlace, RecordRun, Span, word_at};
 pub use shelf::{Scratch, Shelf, ShelfReader};
 pub use spool::{Reason, Spool, SpoolReader, SpoolWriter};
 pub use template::fill;

@@ -78,6 +78,12 @@ impl RecordRun<'_> {
     }
 }
 
+/// The eight bytes at a position of a run, the first as the lowest.
+#[inline(always)]
+pub fn word_at(bytes: &[u8], at: usize) -> Option<u64> {
+    Some(u64::from_le_bytes(*bytes.get(at..at.wrapping_add(8))?.first_chunk()?))
+}
+
 struct WrittenHeaders<'a>(&'a [u8]);
 
 impl Headers for WrittenHeaders<'_> {

@@ -39,6 +39,11 @@ impl Spool {
         lock(&self.partitions).iter().filter_map(|(id, chunks)| Some((id.clone(), chunks.offsets.clone()?))).collect()
     }
 
+    /// `None` if it has no records of that partition.
+    pub fn id_of(&self, topic: &str, partition: i32) -> Option<PartitionId> {
+        lock(&self.partitions).keys().find(|id| id.partition == partition && id.topic == topic).cloned()
+    }
+
     pub fn writer(self: &Arc<Self>, id: &PartitionId) -> SpoolWriter {
         SpoolWriter { spool: self.clone(), id: id.clone(), chunk: Vec::new(), offsets: None }
     }

@@ -3,7 +3,9 @@
 //! A run only ever gives the rows that its records would give one by one. It ends before the first record of which
 //! it is not sure, so every message about a bad record comes from the decoder of single records.
 
-use kafka_import_base::{RecordPlace, RecordRun, Span};
+use std::collections::HashSet;
+
+use kafka_import_base::{RecordPlace, RecordRun, Span, word_at};
 
 use super::fault::Decoded;
 use super::path::Side;
@@ -44,9 +46,8 @@ impl Payloads<'_> {
         let (key, length) = self.with_payload(first, &unframe)?;
         // A payload that starts as the first does has its schema, unless a header says otherwise.
         let prefix = self.span(first).size() - length;
-        let (mask, word) = (u64::MAX.unbounded_shr(64u32.saturating_sub(8 * prefix as u32)), |span: Span| {
-            self.run.bytes[span.start as usize..].first_chunk().map(|word| u64::from_le_bytes(*word))
-        });
+        let mask = u64::MAX.unbounded_shr(64u32.saturating_sub(8 * prefix as u32));
+        let word = |span: Span| word_at(self.run.bytes, span.start as usize);
         let known = word(self.span(first))
             .filter(|_| (1..=8).contains(&prefix) && first.headers.size() == 0)
             .map(|word| word & mask);
@@ -67,6 +68,12 @@ impl Payloads<'_> {
         }));
         (bodies.len() >= ENOUGH.min(self.run.len())).then_some(key)
     }
+}
+
+/// Whether a column is named twice. Which of its two fields wins is known only record by record.
+pub(crate) fn shares_a_column(filled: impl IntoIterator<Item = usize>) -> bool {
+    let mut seen = HashSet::new();
+    !filled.into_iter().all(|column| seen.insert(column))
 }
 
 /// How many more bytes a run may add to its batch before it ends. A small record can stand for a large row.

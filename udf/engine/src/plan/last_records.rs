@@ -9,11 +9,6 @@ use kafka_import_kafka::{Next, OffsetRange, RangeReader, Source};
 use crate::settings::Settings;
 use crate::tail::{Digest, TAIL_RECORDS, Tail};
 
-/// A reader for one thread that looks through logs, most likely at `ranges`.
-pub(super) fn reader_for(source: &dyn Source, settings: &Settings, ranges: Vec<OffsetRange>) -> Result<RangeReader> {
-    RangeReader::alone(source, ranges, settings.broker.stall_timeout)
-}
-
 /// The last offsets of `within`, up to so many.
 pub(super) fn last_offsets(within: &OffsetRange, most: u64) -> OffsetRange {
     let Range { start, end } = within.offsets;
@@ -31,7 +26,9 @@ pub(crate) fn tails_of(
     /// Enough where every other offset is a transaction's marker.
     const LIKELY_OFFSETS: u64 = 4 * TAIL_RECORDS as u64;
     let likely: Vec<_> = logs.iter().map(|log| last_offsets(log, LIKELY_OFFSETS)).collect();
-    let mut reader = (!logs.is_empty()).then(|| reader_for(source, settings, likely.clone()).ok()).flatten();
+    let mut reader = (!logs.is_empty())
+        .then(|| RangeReader::alone(source, likely.clone(), settings.broker.stall_timeout).ok())
+        .flatten();
     logs.iter().zip(likely).map_while(move |(log, likely)| tail_of(reader.as_mut()?, log, likely.offsets).ok())
 }
 

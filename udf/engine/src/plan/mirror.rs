@@ -6,7 +6,7 @@ use kafka_import_base::{Cancel, Error, Result};
 use kafka_import_kafka::{PartitionLog, RangeReader, Source, TopicLog};
 use kafka_import_request::Topics;
 
-use super::last_records::{each_record, reader_for};
+use super::last_records::each_record;
 use crate::resume::{Checkpoint, History, Keeper, ResumeFrom, Takeover};
 use crate::settings::Settings;
 use crate::tail::{Digest, Search, Tail, Unsure};
@@ -28,7 +28,7 @@ pub(crate) fn moved(
 ) -> Result<Vec<Checkpoint>> {
     let pairs = paired(history, logs, &settings.topics)?;
     let (mut checkpoints, mut doubts) = (Vec::new(), Vec::new());
-    let mut reader = reader_for(source, settings, Vec::new())?;
+    let mut reader = RangeReader::alone(source, Vec::new(), settings.broker.stall_timeout)?;
     for at in &history.checkpoints {
         let Some((_, log)) = pairs.iter().find(|(old, _)| *old == origin(at)) else {
             checkpoints.push(at.clone());

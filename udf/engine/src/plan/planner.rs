@@ -137,11 +137,8 @@ impl<'a> Planner<'a> {
             .filter(|(resume, _)| !resume.trusted_checkpoints().any(|at| at.is_of(resume.topic)));
         let logs = new.flat_map(|(resume, end)| self.up_to(resume.topic, end));
         let longer = logs.filter(|log| count < (log.offsets.end - log.offsets.start) as u64);
-        last_records::reader_for(
-            self.source,
-            self.settings,
-            longer.map(|log| last_records::last_offsets(&log, count)).collect(),
-        )
+        let likely = longer.map(|log| last_records::last_offsets(&log, count)).collect();
+        RangeReader::alone(self.source, likely, self.settings.broker.stall_timeout)
     }
 
     fn start_of_last(&self, count: u64, reader: &mut RangeReader, log: &TopicLog, end: &Bound) -> Result<Bound> {

@@ -85,7 +85,7 @@ impl Input {
                 (source.readers(Demand { ranges, readers })?, stall_timeout)
             }
             Self::Brokers { stall_timeout, read_ahead: Some(records), .. } => (
-                Arc::new(move || Ok(Box::new(ReadAhead { records: records.clone(), reader: None, end: 0 }))),
+                Arc::new(move || Ok(Box::new(SpoolAsBroker { records: records.clone(), reader: None, end: 0 }))),
                 stall_timeout,
             ),
             Self::Spool(spool) => {
@@ -140,16 +140,15 @@ impl JobReader {
 }
 
 /// Gives records that were read ahead as a broker would.
-struct ReadAhead {
+struct SpoolAsBroker {
     records: Arc<Spool>,
     reader: Option<SpoolReader>,
     end: i64,
 }
 
-impl Reader for ReadAhead {
+impl Reader for SpoolAsBroker {
     fn open(&mut self, range: &OffsetRange) -> Result<()> {
-        let mut ids = self.records.partitions().into_iter().map(|(id, _)| id);
-        let id = ids.find(|id| id.topic == range.topic && id.partition == range.partition);
+        let id = self.records.id_of(&range.topic, range.partition);
         (self.reader, self.end) = (id.map(|id| self.records.reader(&id)), range.offsets.end);
         Ok(())
     }

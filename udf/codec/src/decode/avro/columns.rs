@@ -2,7 +2,7 @@
 
 use std::hint::select_unpredictable;
 
-use kafka_import_base::{Span, varint};
+use kafka_import_base::{Span, varint, word_at};
 
 use super::cursor::Cursor;
 use super::plan::Step;
@@ -10,7 +10,7 @@ use super::read::{Reading, read};
 use super::schema::{Leaf, Node, WriterSchema};
 use crate::decode::column::{CellKind, Cells, decimal_cell, text_cell};
 use crate::decode::fault::Decoded;
-use crate::decode::run::Room;
+use crate::decode::run::{Room, shares_a_column};
 use crate::decode::{ColumnBuilder, Row};
 
 /// How to read one field of all records.
@@ -35,13 +35,9 @@ pub(super) enum Encoding {
 /// One for each field of a record. `None` if the root is no record, or if two fields feed one column.
 pub(super) fn passes(schema: &WriterSchema, root: &Step, columns: &[ColumnBuilder]) -> Option<Vec<Pass>> {
     let Step::Fields(fields) = root else { return None };
-    let mut is_fed = vec![false; columns.len()];
-    let pass = |(step, _): &(Step, String)| {
-        let filled = step.columns();
-        let is_shared = filled.iter().any(|&column| std::mem::replace(&mut is_fed[column], true));
-        (!is_shared).then(|| cells(schema, step, columns).unwrap_or(Pass::OneByOne(filled)))
-    };
-    fields.iter().map(pass).collect()
+    let pass =
+        |(step, _): &(Step, String)| cells(schema, step, columns).unwrap_or_else(|| Pass::OneByOne(step.columns()));
+    (!shares_a_column(fields.iter().flat_map(|(step, _)| step.columns()))).then(|| fields.iter().map(pass).collect())
 }
 
 fn cells(schema: &WriterSchema, step: &Step, columns: &[ColumnBuilder]) -> Option<Pass> {
@@ -177,7 +173,7 @@ impl Positions {
         let Some(null_tag) = null_tag else {
             let read = |(rest, cell): (&mut Span, &mut u64)| {
                 let at = rest.start as usize;
-                let (bits, next) = value(u64::from_le_bytes(*bytes.get(at..at + 8)?.first_chunk()?), at)?;
+                let (bits, next) = value(word_at(bytes, at)?, at)?;
                 (next <= rest.end as usize).then(|| (*cell, rest.start) = (bits, next as u32))
             };
             return cells.map_while(read).count();

@@ -7,7 +7,7 @@ use super::shortcut::{Role, Shortcut, read_value};
 use super::text::{Literal, Text, plain_length, plain_number};
 use crate::decode::column::{CellKind, Cells, text_cell, usual_micros};
 use crate::decode::fault::{Decoded, Fault};
-use crate::decode::run::Room;
+use crate::decode::run::{Room, shares_a_column};
 use crate::decode::selection::Selection;
 use crate::decode::{ColumnBuilder, Row};
 
@@ -55,11 +55,7 @@ impl KeyOrder {
             merged.push(member);
         }
         merged.extend(known.map(|(_, known)| known));
-        // Which of two keys for one column wins depends on how each is spelled.
-        let mut is_fed = vec![false; row.columns.len()];
-        let is_shared =
-            merged.iter().flat_map(|member| &member.filled).any(|&column| std::mem::replace(&mut is_fed[column], true));
-        (!is_shared).then(|| self.0 = merged)
+        (!shares_a_column(merged.iter().flat_map(|member| member.filled.iter().copied()))).then(|| self.0 = merged)
     }
 
     pub(super) fn is_empty(&self) -> bool {

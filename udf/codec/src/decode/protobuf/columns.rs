@@ -1,6 +1,6 @@
 //! Reads a run of flat messages: first where each field of each is, then field by field.
 
-use kafka_import_base::{ColumnType, Span, TimeUnit, varint};
+use kafka_import_base::{ColumnType, Span, TimeUnit, varint, word_at};
 
 use super::index::Index;
 use super::plan::Step;
@@ -10,7 +10,7 @@ use super::well_known::WellKnown;
 use super::wire::{Occurrence, WireType};
 use crate::decode::column::{CellKind, Cells, decimal_cell, text_cell};
 use crate::decode::fault::Decoded;
-use crate::decode::run::Room;
+use crate::decode::run::{Room, shares_a_column};
 use crate::decode::{ColumnBuilder, Row};
 
 /// Which fields are read, and where each is noted.
@@ -57,12 +57,11 @@ impl Passes {
     pub(super) fn new(schema: &Schema, root: &Step, columns: &[ColumnBuilder]) -> Option<Self> {
         const HIGHEST_NUMBER: usize = 4095;
         let (Step::Fields(steps), message) = (root, &schema.messages[0]) else { return None };
-        let mut is_fed = vec![false; columns.len()];
-        let targets = steps.iter().map(|(place, step)| {
-            let target = Target::new(step, message.fields[*place].default, columns)?;
-            (!std::mem::replace(&mut is_fed[target.column], true)).then_some(target)
-        });
+        let targets = steps.iter().map(|(place, step)| Target::new(step, message.fields[*place].default, columns));
         let targets = targets.collect::<Option<Vec<_>>>()?;
+        if shares_a_column(targets.iter().map(|target| target.column)) {
+            return None;
+        }
         let unknown = Slot { wire_types: u8::MAX, target: targets.len() as u32, once: 0 };
         let highest = message.numbers().last().map_or(0, |number| number as usize).min(HIGHEST_NUMBER);
         let (mut slots, mut bits) = (vec![unknown; highest + 1], (0..64).map(|bit| 1 << bit));
@@ -198,10 +197,9 @@ fn occurrence(wire_type: WireType, bits: u64) -> Occurrence {
 fn field(bytes: &[u8], at: &mut usize) -> Option<(u64, u64)> {
     let tag = number(bytes, at)?;
     let mut take = |length: usize| std::mem::replace(at, at.wrapping_add(length));
-    let word = |at: usize| bytes.get(at..)?.first_chunk().map(|word| u64::from_le_bytes(*word));
     let bits = match tag & 7 {
-        FIXED64 => word(take(8))?,
-        FIXED32 => word(take(4))? & u64::from(u32::MAX),
+        FIXED64 => word_at(bytes, take(8))?,
+        FIXED32 => word_at(bytes, take(4))? & u64::from(u32::MAX),
         VARINT => number(bytes, at)?,
         SIZED => {
             let length = u32::try_from(number(bytes, at)?).ok()? as usize;
@@ -214,7 +212,7 @@ fn field(bytes: &[u8], at: &mut usize) -> Option<(u64, u64)> {
 
 #[inline(always)]
 fn number(bytes: &[u8], at: &mut usize) -> Option<u64> {
-    let word = u64::from_le_bytes(*bytes.get(*at..)?.first_chunk()?);
+    let word = word_at(bytes, *at)?;
     let short = if word & 0x80 == 0 { Some((word & 0x7f, 1)) } else { varint::in_word_evenly(word) };
     let (bits, length) = short.or_else(|| varint::byte_by_byte(&bytes[*at..]))?;
     *at = at.wrapping_add(length);

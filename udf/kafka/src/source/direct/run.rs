@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use kafka_import_base::{RecordPlace, RecordRun, Span, varint};
+use kafka_import_base::{RecordPlace, RecordRun, Span, varint, word_at};
 
 /// What a batch's records count their offsets and times from.
 #[derive(Clone, Copy, Default)]
@@ -62,7 +62,7 @@ fn part(bytes: &[u8], at: &mut usize) -> Option<Span> {
 
 #[inline(always)]
 fn number(bytes: &[u8], at: &mut usize) -> Option<i64> {
-    let (bits, length) = varint::in_word(u64::from_le_bytes(*bytes.get(*at..)?.first_chunk()?))?;
+    let (bits, length) = varint::in_word(word_at(bytes, *at)?)?;
     *at = at.wrapping_add(length);
     Some(varint::unzigzag(bits))
 }
