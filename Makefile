@@ -11,7 +11,7 @@ needs.folder = rust npm
 needs.quick = rust npm
 needs.dist = rust npm
 needs.demo = rust npm
-needs.test = rust npm python kafka
+needs.test = rust npm python kafka readers
 needs.test-all = $(needs.test) kerberos go browser containers postgres micromamba
 needs.chaos = $(needs.test)
 needs.bench-steady = $(needs.test)
@@ -21,11 +21,12 @@ needs.venv = python
 needs.slow-venv = python
 needs.spark-libs = kafka
 needs.debian = containers
+needs.jdbc-libs = kafka
 needs.kafka-libs = kafka
 needs.srfake = go
 
 .PHONY: folder quick dist demo test test-all chaos bench bench-steady lint
-.PHONY: prerequisites rust-tests target-dir venv slow-venv debian kafka-libs spark-libs srfake
+.PHONY: prerequisites rust-tests target-dir venv slow-venv debian kafka-libs jdbc-libs spark-libs srfake
 
 # Builds with one of Cargo's profiles, and lays out the result.
 define build
@@ -49,17 +50,17 @@ dist: folder
 demo: quick
 	@"$$KAFKA_IMPORT_DIST/bin/kafka-import" demo
 
-test: quick rust-tests venv kafka-libs
+test: quick rust-tests venv kafka-libs jdbc-libs
 	$(VENV_BIN)/pytest -m "not slow" --numprocesses 2 --dist loadfile
 
-test-all: dist rust-tests slow-venv debian spark-libs kafka-libs srfake
+test-all: dist rust-tests slow-venv debian spark-libs kafka-libs jdbc-libs srfake
 	$(SLOW_VENV_BIN)/pytest
 
 chaos: quick venv kafka-libs
 	$(VENV_BIN)/python -m tests.chaos
 
 bench: folder slow-venv kafka-libs spark-libs
-	$(SLOW_VENV_BIN)/python -m bench; imports=$$?; $(SLOW_VENV_BIN)/python -m bench.changes && exit $$imports
+	status=0; for part in bench bench.changes bench.live; do $(SLOW_VENV_BIN)/python -m $$part || status=$$?; done; exit $$status
 
 bench-steady: folder venv kafka-libs
 	$(VENV_BIN)/python -m bench.steady
@@ -88,6 +89,9 @@ slow-venv: prerequisites
 
 spark-libs: prerequisites
 	@scripts/fetch-jars.sh spark
+
+jdbc-libs: prerequisites
+	@scripts/fetch-jars.sh jdbc
 
 debian: prerequisites
 	@scripts/make-debian.sh

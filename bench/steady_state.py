@@ -2,9 +2,9 @@
 
 import statistics
 import time
-from dataclasses import dataclass
 from pathlib import Path
 
+from bench.figures import Figure
 from bench.steady_topic import PARTITIONS
 from tests.harness.clients import Program
 from tests.harness.measure import Usage, measure
@@ -16,20 +16,9 @@ from tests.harness.topic import Topic
 _CREATE = f"CREATE TABLE IF NOT EXISTS t (n BIGINT, {OFFSET_COLUMNS})"
 
 
-@dataclass(frozen=True)
-class Figure:
-    what: str
-    value: float
-    at_most: float | None = None
-
-    @property
-    def is_met(self) -> bool:
-        return self.at_most is None or self.value <= self.at_most
-
-
-def _import(topic: Topic) -> str:
+def json_import(topic: Topic, table: str = "t") -> str:
     source = {"BOOTSTRAP_SERVERS": topic.broker.address, "TOPIC_NAME": topic.name, "RECORD_VALUE_FORMAT": "json"}
-    return import_into("t", source)
+    return import_into(table, source)
 
 
 def _run(program: Program, sql: str, *options: str) -> Usage:
@@ -47,11 +36,11 @@ def backfills_then_idle_runs(topics: dict[int, Topic], folder: Path, repeats: in
     small, large = sorted(topics)
     backfill = {}
     for records, program in programs.items():
-        backfill[records] = _run(program, f"{_CREATE}; {_import(topics[records])}", "--until-caught-up")
+        backfill[records] = _run(program, f"{_CREATE}; {json_import(topics[records])}", "--until-caught-up")
         _check_rows(program, records)
 
     # In turns, so that a busy moment weighs on all three alike.
-    runs = [(programs[small], _import(topics[small])), (programs[large], _import(topics[large]))]
+    runs = [(programs[small], json_import(topics[small])), (programs[large], json_import(topics[large]))]
     runs.append((programs[large], "SELECT 1"))
     rounds = [[_run(program, sql).wall_seconds for program, sql in runs] for _ in range(repeats)]
     idle_small, idle_large, select = map(statistics.median, zip(*rounds, strict=True))
@@ -69,7 +58,7 @@ def backfills_then_idle_runs(topics: dict[int, Topic], folder: Path, repeats: in
     ]
 
 
-def _resources(pid: int) -> tuple[float, int, int, float]:
+def resources(pid: int) -> tuple[float, int, int, float]:
     """The scheduler's MiB, threads and open files, and the peak MiB so far of the run that it has going."""
 
     def status(process: int | str) -> dict[str, str]:
@@ -80,7 +69,9 @@ def _resources(pid: int) -> tuple[float, int, int, float]:
 
     own = status(pid)
     try:
-        children = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
+        children = [
+            child for file in Path(f"/proc/{pid}/task").glob("*/children") for child in file.read_text().split()
+        ]
         run = max((mib(status(child).get("VmHWM", "0")) for child in children), default=0)
     except OSError:
         run = 0
@@ -90,7 +81,7 @@ def _resources(pid: int) -> tuple[float, int, int, float]:
 def scheduled_runs(topic: Topic, folder: Path, runs: int) -> list[Figure]:
     """Compares the second tenth of the runs with the last. Records keep coming, and the metrics are scraped."""
     scheduler = Scheduler(Program(folder / "scheduled.duckdb"))
-    scheduler.add("steady", f"{_CREATE}; {_import(topic)}", every="1ms")
+    scheduler.add("steady", f"{_CREATE}; {json_import(topic)}", every="1ms")
     early, late, written = [], [], 0
     with scheduler.running("--listen", "0") as process:
         while (done := scheduler.job("steady")["runs"]) < runs:
@@ -100,9 +91,9 @@ def scheduled_runs(topic: Topic, folder: Path, runs: int) -> list[Figure]:
                 scheduler.request("/metrics")
             time.sleep(0.05)
             if runs // 10 <= done < runs // 5:
-                early.append(_resources(process.pid))
+                early.append(resources(process.pid))
             elif done >= runs - runs // 10:
-                late.append(_resources(process.pid))
+                late.append(resources(process.pid))
         scheduler.await_runs("steady")
     _check_rows(scheduler.program, written)
 

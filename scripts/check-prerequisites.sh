@@ -67,6 +67,11 @@ for group in "$@"; do
             need_program openssl openssl
             need_program keytool default-jre-headless
             ;;
+        readers)
+            need_program psql postgresql-client
+            # Java runs a test from its source.
+            need_program javac default-jdk-headless
+            ;;
         go)
             # From 1.21 on, Go fetches the toolchain that a module asks for.
             need "Go 1.21 or newer" "$apt golang-go" version_at_least 1.21 go version

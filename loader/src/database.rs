@@ -35,10 +35,12 @@ fn keep_as_private_as(database: &str) {
 }
 
 pub(crate) fn open_database(instance: &Instance, path: &str, script: &[Statement]) -> Result<Connection> {
-    let extension = installation::extension()?;
     let connection = attach_unambiguously(instance, path, script)?;
-    connection.execute(&format!("LOAD {}", quote::literal(&extension.to_string_lossy())))?;
-    Ok(connection)
+    load_extension(&connection).map(|()| connection)
+}
+
+pub(crate) fn load_extension(connection: &Connection) -> Result<()> {
+    Ok(connection.execute(&format!("LOAD {}", quote::literal(&installation::extension()?.to_string_lossy())))?)
 }
 
 /// For work that needs the extension and no database.

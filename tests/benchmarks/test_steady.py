@@ -17,3 +17,14 @@ def test_every_part_runs_and_its_rows_pass_their_check():
     assert done.returncode in (0, MISSED_TARGET), done.stderr
     assert "| Backfill of 400,000: seconds" in done.stdout, done.stderr
     assert "| Failures in 30 scheduled runs | 0 |" in done.stdout
+    assert "| Failures in 300 served commits | 0 |" in done.stdout
+
+
+@pytest.mark.slow
+def test_the_benchmark_of_live_tables_runs():
+    done = subprocess.run(
+        [sys.executable, "-m", "bench.live", "--seconds", "2"], cwd=REPOSITORY, capture_output=True, text=True
+    )
+
+    assert done.returncode in (0, MISSED_TARGET), done.stderr
+    assert (done.stdout.count("95% visible"), done.stdout.count("% of a core")) == (4, 2), done.stderr

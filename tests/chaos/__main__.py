@@ -22,23 +22,27 @@ def _describe(title: str, verdict: Verdict) -> str:
 
 def main() -> int:
     parser = argparse.ArgumentParser(prog="python -m tests.chaos", description=__doc__)
-    parser.add_argument("--seeds", type=int, nargs="+", default=[1, 2, 3, 4], help="default: 1 to 4")
+    parser.add_argument("--seeds", type=int, nargs="*", default=[1, 2, 3, 4], help="of plain runs (default: 1 to 4)")
+    parser.add_argument("--served-seeds", type=int, nargs="*", default=[5, 6], help="of a server (default: 5 and 6)")
     parser.add_argument("--faults", type=int, default=130, help="for each seed (default: 130)")
     options = parser.parse_args()
     total = Verdict()
-    for seed in options.seeds:
+    trials = [(seed, False) for seed in options.seeds] + [(seed, True) for seed in options.served_seeds]
+    for seed, is_served in trials:
         folder = Path(tempfile.mkdtemp(prefix=f"kafka-import-chaos-{seed}-"))
         print(f"seed {seed}: logs and data are in {folder}, and stay there if it fails", file=sys.stderr)
         with Cluster(folder) as cluster:
-            verdict = run_trial(cluster, folder, seed, options.faults, lambda line: print(line, file=sys.stderr))
-        print(_describe(f"Seed {seed}, FETCH_CLIENT {fetch_client(seed)}", verdict), flush=True)
+            verdict = run_trial(
+                cluster, folder, seed, options.faults, lambda line: print(line, file=sys.stderr), is_served
+            )
+        print(_describe(f"Seed {seed}{', served' * is_served}, FETCH_CLIENT {fetch_client(seed)}", verdict), flush=True)
         if not verdict.problems:
             shutil.rmtree(folder)
         total.faults += verdict.faults
         total.endings += verdict.endings
         total.records += verdict.records
         total.problems += verdict.problems
-    if len(options.seeds) > 1:
+    if len(trials) > 1:
         print(_describe("In all", total))
     return 1 if total.problems else 0
 

@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager, suppress
+from functools import partial
 from subprocess import Popen, TimeoutExpired
 
 import duckdb
@@ -20,6 +21,17 @@ from tests.harness.clients import SqlError, StockDuckDB
 from tests.harness.registry import Fault, Registry
 
 _MOST_PARTITIONS = 8
+
+
+def add_partition(cluster: Cluster, partitions: dict[str, int], topic: str) -> bool:
+    admin, wanted = cluster.admin(), partitions[topic] + 1
+    # Without an answer it may still have been added, so the metadata decides.
+    with suppress(KafkaException):
+        admin.create_partitions([NewPartitions(topic, wanted)], request_timeout=3)[topic].result()
+    if len(cluster.partitions(topic)) < wanted:
+        return False
+    partitions[topic] = wanted
+    return True
 
 
 class Faults:
@@ -105,16 +117,7 @@ class Faults:
         return has_struck
 
     def partition_added(self, target: Target) -> bool:
-        def add() -> bool:
-            admin, wanted = self._cluster.admin(), self._partitions[target.topic] + 1
-            # Without an answer it may still have been added, so the metadata decides.
-            with suppress(KafkaException):
-                admin.create_partitions([NewPartitions(target.topic, wanted)], request_timeout=3)[target.topic].result()
-            if len(self._cluster.partitions(target.topic)) < wanted:
-                return False
-            self._partitions[target.topic] = wanted
-            return True
-
+        add = partial(add_partition, self._cluster, self._partitions, target.topic)
         return self._partitions[target.topic] < _MOST_PARTITIONS and self._midway(target, add)
 
     def two_processes(self, target: Target) -> bool:

@@ -8,6 +8,8 @@ from confluent_kafka.admin import AlterConfigOpType, ConfigEntry, ConfigResource
 
 from tests.chaos.cluster import Cluster
 from tests.chaos.faults import WEIGHTS
+from tests.chaos.producers import Entry
+from tests.chaos.served import SERVED_WEIGHTS, misreadings
 from tests.chaos.trial import run_trial
 from tests.harness.clients import Program, SqlError
 from tests.harness.sql import OFFSET_COLUMNS, import_into
@@ -116,3 +118,27 @@ def test_every_kind_of_fault_loses_and_repeats_nothing(replicated, tmp_path):
     assert verdict.problems == []
     assert set(verdict.faults) == {fault.__name__ for fault in WEIGHTS}
     assert min(verdict.records[kind] for kind in ("acknowledged", "aborted", "compacted away")) > 0
+
+
+@pytest.mark.slow
+def test_readers_of_a_server_see_whole_commits_through_every_kind_of_fault(replicated, tmp_path):
+    verdict = run_trial(replicated, tmp_path, seed=10, faults=12, is_served=True)
+
+    assert verdict.problems == []
+    assert set(verdict.faults) == {fault.__name__ for fault in SERVED_WEIGHTS}
+
+
+@pytest.mark.parametrize(
+    ("second", "sign"),
+    [
+        ((0, 4, 2, 2, 2), "a gap"),
+        ((0, 4, 4, 3, 4), "a repeat"),
+        ((0, 4, 3, 3, 2), "half a"),
+        ((0, 0, 1, 1, 1), "less than"),
+    ],
+)
+def test_a_wrong_view_is_found(second, sign):
+    consumed, first = [Entry("t", 0, offset, offset) for offset in (0, 2, 4)], [(0, 2, 2, 2, 2)]
+
+    assert misreadings([first, [(0, 4, 3, 3, 3)]], consumed) == []
+    assert [sign in problem for problem in misreadings([first, [second]], consumed)] == [True]

@@ -14,6 +14,7 @@ from tests.chaos.faults import WEIGHTS, Faults
 from tests.chaos.importer import Importer
 from tests.chaos.java_consumer import read_committed
 from tests.chaos.producers import Producers
+from tests.chaos.served import Served, misreadings
 from tests.harness.registry import Registry
 from tests.harness.waiting import wait_until
 
@@ -39,7 +40,12 @@ def fetch_client(seed: int) -> str:
 
 
 def run_trial(
-    cluster: Cluster, folder: Path, seed: int, faults: int, log: Callable[[str], object] = lambda _: None
+    cluster: Cluster,
+    folder: Path,
+    seed: int,
+    faults: int,
+    log: Callable[[str], object] = lambda _: None,
+    is_served: bool = False,
 ) -> Verdict:
     """Every kind of fault strikes at least once, even if that makes more than `faults`."""
     kept, compacted = f"kept-{seed}", f"compacted-{seed}"
@@ -66,9 +72,18 @@ def run_trial(
         producers.await_both_outcomes()
         # Only a backfill should meet the backlog, so that other imports stay short.
         importer.succeeds(";".join(importer.statement(target) for target in targets if not target.is_created))
-        struck = _inject(Faults(cluster, registry, importer, partitions, seed), targets, seed, faults, log)
-        cluster.heal()
-        last_numbers = producers.finish()
+        if is_served:
+            served = Served(cluster, registry, importer, targets, partitions, seed)
+            with served.serving():
+                struck = served.inject(faults, log)
+                cluster.heal()
+                last_numbers = producers.finish()
+                served.await_numbers(last_numbers)
+            views = served.views
+        else:
+            struck = _inject(Faults(cluster, registry, importer, partitions, seed), targets, seed, faults, log)
+            cluster.heal()
+            last_numbers, views = producers.finish(), []
         # Once Java has read the last records, no open transaction hides any from the import.
         consumed = read_committed(cluster.direct_servers, partitions, last_numbers)
         catch_up = ";".join(importer.statement(target, stall_timeout_ms=30_000) for target in targets)
@@ -76,6 +91,9 @@ def run_trial(
 
     verdict = Verdict(struck, importer.endings, problems=importer.wrong_errors)
     verdict.records.update(acknowledged=len(producers.acknowledged), aborted=producers.aborted_records)
+    for seen in views:
+        verdict.problems += misreadings(seen, [entry for entry in consumed if entry.topic == kept])
+        verdict.endings["views by readers"] += len(seen)
     with duckdb.connect(database) as connection:
         for target in targets:
             checker = Checker(target, producers.acknowledged, consumed)

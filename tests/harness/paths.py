@@ -10,6 +10,7 @@ CACHE = Path(
     or Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "kafka-import"
 ).resolve()
 KAFKA_LIBS = CACHE / "kafka-libs"
+JDBC_LIBS = CACHE / "jdbc-libs"
 SPARK_LIBS = CACHE / "spark-libs"
 
 

@@ -34,7 +34,7 @@ class Scheduler:
         self._jobs += 1
         script = self.folder / f"job-{self._jobs}.sql"
         script.write_text(sql)
-        timing = {} if "cron" in settings else {"every": "200ms"}
+        timing = {} if "cron" in settings or "follow" in settings else {"every": "200ms"}
         pairs = {"name": name, "script": script.name, **timing, **settings}
         with self.jobs_file.open("a") as file:
             file.write("[[job]]\n" + "".join(f"{key} = {toml_value(value)}\n" for key, value in pairs.items()))
@@ -58,10 +58,10 @@ class Scheduler:
     def port(self) -> int:
         return int(re.findall(rf"listening on http://{LOOPBACK}:(\d+)", self.log)[0])
 
-    def request(self, path: str, method: str = "GET") -> tuple[int, str]:
+    def request(self, path: str, method: str = "GET", **headers: str) -> tuple[int, str]:
         connection = HTTPConnection(LOOPBACK, self.port, timeout=DEADLINE_SECONDS)
         try:
-            connection.request(method, path)
+            connection.request(method, path, headers=headers)
             response = connection.getresponse()
             return response.status, response.read().decode()
         finally:
@@ -89,10 +89,13 @@ class Scheduler:
 
     @contextmanager
     def _started(self, sign: str, *arguments: str | Path) -> Iterator[subprocess.Popen[bytes]]:
+        # Python ignores SIGXFSZ. With that inherited, a write past a limit fails as one to a full disk does.
         command = [self.program.executable, *arguments]
         with (
             self._log.open("wb") as log,
-            subprocess.Popen(command, env=self.program.environment, stdout=subprocess.DEVNULL, stderr=log) as process,
+            subprocess.Popen(
+                command, env=self.program.environment, stdout=subprocess.DEVNULL, stderr=log, restore_signals=False
+            ) as process,
         ):
             try:
                 wait_until(lambda: sign in self.log or process.poll() is not None, "the program to start")

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 
+ENDLESS = "SELECT count(*) FROM range(1_000_000_000_000_000) WHERE hash(range) = 0"
 OFFSET_COLUMNS = "kafka_partition INTEGER, kafka_offset BIGINT"
 
 

@@ -1,9 +1,11 @@
 """`--listen`: metrics, the health check and the page."""
 
 import re
+import resource
 import shutil
 import socket
 import subprocess
+from contextlib import ExitStack
 
 import pytest
 
@@ -47,6 +49,54 @@ def test_status_serves_plain_runs_beside_a_client_that_stalls(world, scheduler, 
 
         taken = world.program.invoke("status", world.database, "--listen", str(scheduler.port))
         assert (taken.returncode, "cannot listen on 127.0.0.1" in taken.stderr) == (1, True)
+
+
+def test_idle_connections_stop_neither_jobs_nor_the_listener(scheduler):
+    scheduler.add("only", "SELECT 1")
+    with scheduler.running("--listen", "0") as process, ExitStack() as idle:
+        resource.prlimit(process.pid, resource.RLIMIT_NOFILE, (256, 256))
+        for _ in range(600):
+            idle.enter_context(socket.create_connection((LOOPBACK, scheduler.port)))
+        scheduler.await_runs("only", 2)
+        assert scheduler.request("/health") == (200, "ok\n")
+    assert scheduler.job("only")["failed_runs"] == 0
+
+
+def test_health_fails_while_the_scheduler_is_stopped(world, scheduler):
+    scheduler.add("only", "SELECT 1")
+    with scheduler.running():
+        scheduler.await_first_runs("only")
+    with scheduler.serving_status():
+        assert scheduler.request("/health") == (503, "job only is stopped\n")
+        world.program.invoke("pause", world.database)
+        assert scheduler.request("/health") == (200, "ok\n")
+
+
+def test_it_answers_only_under_its_own_names(scheduler):
+    scheduler.add("only", "SELECT 1")
+    own = ["localhost:80", "[::1]:80", LOOPBACK, socket.gethostname(), "Imports.example"]
+    with scheduler.running("--listen", "0", "--host-name", "imports.example"):
+        assert [scheduler.request("/", Host=name)[0] for name in own] == [200] * len(own)
+        assert [scheduler.request(path, Host="localhost.example")[0] for path in ("/", "/metrics", "/health")] == [
+            421
+        ] * 3
+
+
+def test_the_page_has_each_tables_topic_rate_and_latest_rejects(world, scheduler, events):
+    for _ in range(4):
+        events.write(50)
+        events.write_bad_record()
+        world.program.run(events.script(REJECT_LIMIT=1))
+    with scheduler.serving_status():
+        _, page = scheduler.request("/")
+
+    rows, rate = re.findall(r'<td class="number">([\d,.]+)', page)[:2]
+    assert (f'<td class="topics">{events.topic.name}<' in page, rows, float(rate.replace(",", "")) > 0) == (
+        True,
+        "200",
+        True,
+    )
+    assert len(re.findall(rf"Rejected .* ago: {events.topic.name}, partition 0, offset \d+: .*many", page)) == 3
 
 
 @pytest.mark.slow

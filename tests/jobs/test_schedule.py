@@ -7,15 +7,16 @@ import threading
 from contextlib import closing
 from datetime import datetime
 from http.server import BaseHTTPRequestHandler, HTTPServer
+from pathlib import Path
 from zoneinfo import ZoneInfo
 
 import duckdb
 import pytest
 
 from tests.harness.ports import LOOPBACK
+from tests.harness.sql import ENDLESS, arguments
 from tests.harness.waiting import DEADLINE_SECONDS, wait_until
 
-ENDLESS = "SELECT count(*) FROM range(1_000_000_000_000_000) WHERE hash(range) = 0"
 APPEND_INPUT = [sys.executable, "-Sc", "import sys; open(sys.argv[1], 'a').write(sys.stdin.read())"]
 
 
@@ -150,6 +151,47 @@ def test_a_timeout_frees_the_database_for_other_jobs(scheduler):
     assert scheduler.job("other")["failed_runs"] == 0
 
 
+def test_jobs_on_a_dead_broker_hold_up_no_other(world, scheduler, events):
+    dead = {"BOOTSTRAP_SERVERS": world.closed_port, "TOPIC_NAME": "t", "STALL_TIMEOUT_MS": 3_600_000}
+    scheduler.add("import", events.script("a", **dead))
+    scheduler.add(
+        "pragma", f"PRAGMA kafka_consumer({arguments({**dead, 'TABLE_NAME': 'a', 'RECORD_VALUE_FORMAT': 'json'})})"
+    )
+    scheduler.add("healthy", events.script())
+    with scheduler.running() as process:
+        scheduler.await_runs("healthy", 3)
+    assert (process.returncode, scheduler.job("healthy")["failed_runs"], scheduler.job("import")["runs"]) == (0, 0, 0)
+
+
+def test_what_comes_before_an_import_from_a_dead_broker_still_runs(world, scheduler, events):
+    events.write(2)
+    dead = events.script("u", BOOTSTRAP_SERVERS=world.closed_port, STALL_TIMEOUT_MS=100)
+    scheduler.add("both", f"{events.script()}\n{dead}", every="1h")
+    with scheduler.running():
+        scheduler.await_first_runs("both")
+    error = scheduler.job("both")["last_error"]
+    assert (error["retryable"], error["message"].startswith("line 2: ")) == (True, True)
+    assert world.program.run("SELECT count(*) AS n FROM t") == [{"n": 2}]
+
+
+def test_a_killed_scheduler_takes_its_run_along(world, scheduler):
+    scheduler.add("endless", f"COPY (SELECT 1) TO 'begun'; {ENDLESS}")
+    with scheduler.running() as process:
+        wait_until((world.folder / "begun").exists, "the run to begin")
+        process.kill()
+    assert world.program.invoke("run", world.database, "-c", "SELECT 1", "--lock-timeout=30s").returncode == 0
+
+
+@pytest.mark.parametrize("damage", [b"", b"\0" * 4096, b'{"version":1,"jobs":7}'])
+def test_a_damaged_status_file_is_set_aside(scheduler, damage):
+    scheduler.add("only", "SELECT 1")
+    scheduler.status_file.write_bytes(damage)
+    with scheduler.running():
+        scheduler.await_first_runs("only")
+    assert "pauses and counts start afresh" in scheduler.log
+    assert Path(f"{scheduler.status_file}.damaged").read_bytes() == damage
+
+
 def test_pause_works_while_the_database_is_locked_and_outlasts_a_restart(world, scheduler):
     scheduler.add("first", "SELECT 1")
     scheduler.add("second", "SELECT 1")
@@ -197,6 +239,7 @@ MISTAKES = {
     JOB + 'every =\N{NO-BREAK SPACE}"1s"': "no-break space",
     JOB + "every = \u201c1s\u201d": "curly quotes",
     "```toml\n" + JOB: "Markdown",
+    JOB + "follow = true": "kafka-import serve",
     JOB + 'every = "0s"': "above zero",
     JOB + 'evry = "1s"': "line 3: unknown field `evry`",
     JOB + 'cron = "61 * * * *"': 'cron cannot be "61 * * * *"',

@@ -95,6 +95,7 @@ functions! {
     logical_type_get_id(Handle, *mut u32, ErrorOut);
     logical_type_get_name(Handle, *mut Str, ErrorOut);
     logical_type_get_param(Handle, u64, *mut Str, Out, ErrorOut);
+    logical_type_to_text(Handle, *mut u8, u64, *mut u64, ErrorOut);
     parse_sql(Handle, *const c_char, Out, ErrorOut);
     result_destroy(Out);
     result_fetch_chunk(Handle, Out, ErrorOut);
@@ -104,10 +105,16 @@ functions! {
     schema_get_count(Handle, *mut u64, ErrorOut);
     schema_get_field(Handle, u64, *mut Str, Out, ErrorOut);
     sql_statement_destroy(Out);
+    statement_bind(Handle, Handle, Out, Out, ErrorOut);
     statement_execute(Handle, Handle, *const Str, *const Handle, u64, Out, ErrorOut);
     statement_iterator_destroy(Out);
     statement_iterator_next(Handle, Out, ErrorOut);
+    token_iterator_destroy(Out);
+    token_iterator_next(Handle, *mut u32, *mut u64, *mut u64, ErrorOut);
+    tokenize_sql(Handle, *const Str, Out, ErrorOut);
     value_cast(Handle, Handle, Handle, Out, ErrorOut);
+    value_create_null(Handle, Handle, Out, ErrorOut);
+    value_create_varchar(Handle, *const Str, Out, ErrorOut);
     value_destroy(Out);
     value_get_child(Handle, u64, Out, ErrorOut);
     value_get_child_count(Handle, *mut u64, ErrorOut);

@@ -1,5 +1,5 @@
 /// One value of a result. Scalars keep DuckDB's own text, so that nothing is rounded.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub enum Cell {
     Null,
     Boolean(String),
@@ -12,7 +12,7 @@ pub enum Cell {
 }
 
 /// How lists, structs and maps are read.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub enum Nesting {
     AsText,
     AsTree,

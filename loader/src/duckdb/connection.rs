@@ -1,14 +1,16 @@
 use std::ffi::CString;
+use std::marker::PhantomData;
 use std::ptr;
 use std::sync::{Arc, Weak};
 
 use super::api::{Handle, Owned, call, own};
-use super::{Cell, Error, Instance, Nesting, Result, Rows};
+use super::{Argument, Cell, Error, Instance, Nesting, Result, Rows};
 
 /// A connection to DuckDB.
 pub struct Connection {
     shared: Arc<Shared>,
     instance: Instance,
+    stays_on_its_thread: PhantomData<*const ()>,
 }
 
 struct Shared(Owned);
@@ -21,7 +23,7 @@ unsafe impl Sync for Shared {}
 
 impl Connection {
     pub(super) fn new(handle: Owned, instance: Instance) -> Self {
-        Self { shared: Arc::new(Shared(handle)), instance }
+        Self { shared: Arc::new(Shared(handle)), instance, stays_on_its_thread: PhantomData }
     }
 
     pub(super) fn handle(&self) -> Handle {
@@ -45,10 +47,18 @@ impl Connection {
 
     /// Starts one statement. It runs as its rows are read, and is abandoned if they are dropped before their end.
     pub fn query(&self, sql: &str, nesting: Nesting) -> Result<Rows<'_>> {
+        self.query_with(sql, &[], nesting)
+    }
+
+    /// The same, with a value for each of `$1`, `$2` and so on.
+    pub(crate) fn query_with(&self, sql: &str, arguments: &[Argument], nesting: Nesting) -> Result<Rows<'_>> {
         let statement = self.parse(sql)?;
-        // SAFETY: the connection and the statement are alive, and there are no parameters to point to.
+        let values = arguments.iter().map(|argument| argument.value(self)).collect::<Result<Vec<_>>>()?;
+        let handles: Vec<_> = values.iter().map(|value| value.handle).collect();
+        // SAFETY: the connection, the statement and the values are alive, and without names they go by position.
         let result = unsafe {
-            own!(statement_execute(self.handle(), statement.handle, ptr::null(), ptr::null(), 0), result_destroy)
+            let (values, count) = (handles.as_ptr(), handles.len() as u64);
+            own!(statement_execute(self.handle(), statement.handle, ptr::null(), values, count), result_destroy)
         }?;
         Ok(Rows::new(self, result, nesting))
     }
@@ -83,7 +93,7 @@ impl Connection {
         Ok(values)
     }
 
-    fn parse(&self, sql: &str) -> Result<Owned> {
+    pub(super) fn parse(&self, sql: &str) -> Result<Owned> {
         let sql = CString::new(sql).map_err(|_| Error::other("the statement holds a NUL character".into()))?;
         // SAFETY: the connection, the text and the iterator are alive; statements outlive their iterator.
         let (first, second) = unsafe {

@@ -16,6 +16,15 @@ pub enum ErrorKind {
     Catalog,
     Transaction,
     Constraint,
+    Syntax,
+    Binder,
+    /// A value does not fit its type or its function.
+    Value,
+    OutOfRange,
+    DivisionByZero,
+    OutOfMemory,
+    Permission,
+    Unsupported,
     Other,
 }
 
@@ -28,6 +37,14 @@ impl ErrorKind {
             6001 => Self::Catalog,
             6002 => Self::Transaction,
             6003 => Self::Constraint,
+            5001 | 5002 => Self::Syntax,
+            5003 | 5010 => Self::Binder,
+            2001 | 2002 | 4001 => Self::Value,
+            2003 | 4005 => Self::OutOfRange,
+            4006 => Self::DivisionByZero,
+            3002 => Self::OutOfMemory,
+            7003 => Self::Permission,
+            5009 => Self::Unsupported,
             _ => Self::Other,
         }
     }

@@ -1,6 +1,6 @@
 use std::ptr;
 
-use super::api::{Owned, Str, call, get, own};
+use super::api::{Handle, Owned, Str, call, get, own};
 use super::column::{ColumnReader, Shape};
 use super::{Cell, Connection, Nesting, Result};
 
@@ -45,13 +45,14 @@ impl<'a> Rows<'a> {
                 return Ok(Vec::new());
             }
             let schema = own!(result_get_schema(self.result.handle), schema_destroy)?;
-            let describe_column = |index| {
-                let (mut name, mut column_type) = (Str::EMPTY, ptr::null_mut());
-                call!(schema_get_field(schema.handle, index, &mut name, &mut column_type))?;
-                Ok((name.to_owned(), Shape::of(column_type)?))
-            };
-            (0..get!(schema_get_count(schema.handle))?).map(describe_column).collect()
+            fields(&schema, |ty| Shape::of(ty))
         }
+    }
+
+    /// Each column's name and type. For a query, they are known before its first row.
+    pub(crate) fn column_types(&self) -> Result<Vec<(String, String)>> {
+        // SAFETY: the result is alive.
+        unsafe { fields(&own!(result_get_schema(self.result.handle), schema_destroy)?, |ty| type_text(ty)) }
     }
 
     fn read(&self, chunk: &Owned) -> Result<Vec<Row>> {
@@ -69,5 +70,35 @@ impl<'a> Rows<'a> {
             }
             Ok(rows)
         }
+    }
+}
+
+/// Each field's name, and what `describe` makes of its type.
+///
+/// # Safety
+/// `schema` must be a live schema.
+pub(super) unsafe fn fields<T>(schema: &Owned, describe: impl Fn(Handle) -> Result<T>) -> Result<Vec<(String, T)>> {
+    // SAFETY: each name and type is used only while the schema is alive.
+    unsafe {
+        let field = |index| {
+            let (mut name, mut ty) = (Str::EMPTY, ptr::null_mut());
+            call!(schema_get_field(schema.handle, index, &mut name, &mut ty))?;
+            Ok((name.to_owned(), describe(ty)?))
+        };
+        (0..get!(schema_get_count(schema.handle))?).map(field).collect()
+    }
+}
+
+/// As SQL writes it.
+///
+/// # Safety
+/// `ty` must be a live type.
+pub(super) unsafe fn type_text(ty: Handle) -> Result<String> {
+    // SAFETY: without a buffer the call only measures, and the buffer then has room for the text and its final zero.
+    unsafe {
+        let length = get!(logical_type_to_text(ty, ptr::null_mut(), 0))?;
+        let mut text = vec![0; length as usize + 1];
+        get!(logical_type_to_text(ty, text.as_mut_ptr(), length + 1))?;
+        Ok(String::from_utf8_lossy(&text[..length as usize]).into_owned())
     }
 }

@@ -60,7 +60,8 @@ fn write_list(cells: &[Cell], out: &mut dyn Write) -> io::Result<()> {
     out.write_all(b"]")
 }
 
-fn write_cell(cell: &Cell, out: &mut dyn Write) -> io::Result<()> {
+/// As one JSON value.
+pub(crate) fn write_cell(cell: &Cell, out: &mut dyn Write) -> io::Result<()> {
     match cell {
         Cell::Null => out.write_all(b"null"),
         Cell::Boolean(text) => out.write_all(text.as_bytes()),

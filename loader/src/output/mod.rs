@@ -1,7 +1,7 @@
 //! Results, on standard output.
 
 mod csv;
-mod json;
+pub(crate) mod json;
 mod table;
 
 use std::io::{self, Write};

@@ -19,21 +19,33 @@ use crate::script::Parameter;
 
 const MAX_BYTES: u64 = 1 << 20;
 
-pub(super) struct Job {
+/// An idle follower still runs now and then, for what depends on time alone, such as `RETENTION`.
+const FOLLOWER_EVERY: Duration = Duration::from_secs(600);
+const DEFAULT_MIN_INTERVAL: Duration = Duration::from_millis(100);
+
+pub(crate) struct Jobs {
+    pub jobs: Vec<Job>,
+    /// Those whose files a server's scripts may use.
+    pub folders: Vec<PathBuf>,
+}
+
+pub(crate) struct Job {
     pub name: String,
     /// Where the script and the hooks' commands run.
     pub folder: PathBuf,
     pub task: Task,
-    pub timing: Timing,
+    pub(super) timing: Timing,
+    /// For a job that follows its topics: the least time from one start to the next.
+    pub min_interval: Option<Duration>,
     pub timeout: Option<Duration>,
     pub until_caught_up: bool,
     pub fail_on_rejects: bool,
-    pub on_failure: Option<Hook>,
-    pub on_recovery: Option<Hook>,
+    pub(super) on_failure: Option<Hook>,
+    pub(super) on_recovery: Option<Hook>,
 }
 
 /// Parameters and properties are each written `name=value`.
-pub(super) enum Task {
+pub(crate) enum Task {
     Script { path: PathBuf, parameters: Vec<String> },
     Export { folder: PathBuf, properties: Vec<String>, partition_by: Vec<String>, file_size: Option<FileSize> },
 }
@@ -43,6 +55,8 @@ pub(super) enum Task {
 struct Written {
     on_failure: Option<Hook>,
     on_recovery: Option<Hook>,
+    #[serde(default)]
+    folders: Vec<Spanned<PathBuf>>,
     #[serde(default)]
     job: Vec<Spanned<WrittenJob>>,
 }
@@ -59,6 +73,9 @@ struct WrittenJob {
     partition_by: Vec<String>,
     file_size: Option<FileSize>,
     every: Option<Length>,
+    #[serde(default)]
+    follow: bool,
+    min_interval: Option<Length>,
     cron: Option<String>,
     time_zone: Option<String>,
     timeout: Option<Length>,
@@ -87,7 +104,7 @@ impl TryFrom<toml::Value> for Length {
     }
 }
 
-pub(super) fn read(path: &Path) -> Result<Vec<Job>> {
+pub(super) fn read(path: &Path) -> Result<Jobs> {
     let in_file =
         |place: &str, error: Error| Error { fact: format!("{}{place}: {}", path.display(), error.fact), ..error };
     let text = read_text(path).map_err(|error| in_file("", error))?;
@@ -118,7 +135,12 @@ pub(super) fn read(path: &Path) -> Result<Vec<Job>> {
         job.on_recovery = job.on_recovery.or_else(|| written.on_recovery.clone());
         jobs.push(job);
     }
-    Ok(jobs)
+    let existing = |named: Spanned<PathBuf>| {
+        let path = folder.join(named.get_ref());
+        let missing = || at(named.span().start, Error::new(format!("there is no folder {}", path.display())));
+        path.canonicalize().ok().filter(|path| path.is_dir()).ok_or_else(missing)
+    };
+    Ok(Jobs { jobs, folders: written.folders.into_iter().map(existing).collect::<Result<_>>()? })
 }
 
 /// For what a chat or a word processor adds to the line at `offset`.
@@ -161,13 +183,29 @@ impl WrittenJob {
         if name.trim().is_empty() || name.contains(char::is_control) {
             return Err(Error::new("a job's name must be one line of text"));
         }
+        let min_interval = match (self.follow, self.min_interval) {
+            (true, _) if self.export.is_some() => {
+                return Err(Error::new(format!("job {name} is an export, which cannot follow"))
+                    .hint("Each run writes files of its own. Give it every, such as \"1m\"."));
+            }
+            (true, given) => Some(given.map_or(DEFAULT_MIN_INTERVAL, |Length(interval)| interval)),
+            (false, None) => None,
+            (false, Some(_)) => return Err(Error::new(format!("job {name} has a min_interval, but no follow = true"))),
+        };
         let timing = match (self.every, self.cron, self.time_zone) {
+            (every, None, None) if self.follow => {
+                let every = every.map_or(FOLLOWER_EVERY, |Length(interval)| interval);
+                Timing::Every(every.max(min_interval.unwrap_or_default()))
+            }
+            _ if self.follow => {
+                return Err(Error::new(format!("job {name} follows, so it takes no cron and no time_zone")));
+            }
             (Some(Length(interval)), None, None) => Timing::Every(interval),
             (None, Some(pattern), zone) => Timing::cron(&pattern, zone.as_deref().unwrap_or("UTC"))?,
             (Some(_), None, Some(_)) => return Err(Error::new(format!("job {name} has a time_zone, but no cron"))),
             _ => {
                 return Err(Error::new(format!("job {name} needs exactly one of every and cron"))
-                    .hint("Write every = \"30s\", or cron = \"0 6 * * *\"."));
+                    .hint("Write every = \"30s\", or cron = \"0 6 * * *\", or for `serve` follow = true."));
             }
         };
         Ok(Job {
@@ -175,6 +213,7 @@ impl WrittenJob {
             folder: folder.to_owned(),
             task,
             timing,
+            min_interval,
             timeout: self.timeout.map(|Length(timeout)| timeout),
             until_caught_up: self.until_caught_up,
             fail_on_rejects: self.fail_on_rejects,

@@ -1,5 +1,7 @@
-//! The scheduler. Jobs take turns, since only one process at a time can write to the database.
+//! The scheduler. Each job has a thread, which waits for its time and hands it to a runner.
 
+mod board;
+mod child_runner;
 mod hook;
 mod jobs_file;
 mod pause;
@@ -7,27 +9,33 @@ mod process;
 mod runner;
 mod scheduled_job;
 mod timing;
+mod turns;
 
-use std::net::SocketAddr;
+use std::env;
+use std::fs::File;
 use std::path::{self, Path, PathBuf};
+use std::sync::Arc;
+use std::thread::{self, JoinHandle};
 use std::time::Duration;
-use std::{env, thread};
 
+pub(crate) use board::Board;
+use child_runner::ChildRunner;
+pub use child_runner::{JOB_VARIABLE, OUTCOME_VARIABLE};
+pub(crate) use jobs_file::{Job, Task};
 use kafka_import_base::{Error, Result};
 pub use pause::set_paused;
-use runner::Runner;
-pub use runner::{JOB_VARIABLE, OUTCOME_VARIABLE};
+pub(crate) use runner::{Outcome, Runner};
 use scheduled_job::ScheduledJob;
+pub use turns::SchedulerLink;
 
 use crate::host::Host;
 use crate::output::Format;
 use crate::status::file::StatusFile;
 use crate::status::forget_unscheduled;
-use crate::status::overview::MaxLag;
-use crate::web;
+use crate::web::{self, PageOptions};
 
-/// How soon a signal or a resumed job is noticed.
-const LONGEST_SLEEP: Duration = Duration::from_millis(200);
+/// DuckDB parses and plans on the caller's thread. This is what a process's first thread has.
+pub(crate) const STACK_BYTES: usize = 8 << 20;
 
 /// What a scheduler runs, and how.
 pub struct ScheduleOptions {
@@ -35,47 +43,76 @@ pub struct ScheduleOptions {
     pub jobs_file: PathBuf,
     pub lock_timeout: Duration,
     pub format: Format,
-    pub listen: Option<SocketAddr>,
-    pub max_lag: Vec<MaxLag>,
+    pub page: Option<PageOptions>,
 }
 
-/// Runs the jobs until the host cancels.
+/// Runs the jobs until the host cancels, each run as a process of its own.
 pub fn schedule(options: ScheduleOptions, host: &Host) -> Result<()> {
-    let jobs = jobs_file::read(&options.jobs_file)?;
-    let runner = Runner {
-        program: env::current_exe().map_err(|error| Error::new(format!("cannot find this program: {error}")))?,
-        database: database_file(&options.database)?,
-        lock_timeout: options.lock_timeout,
-        format: options.format,
-        host: host.clone(),
-    };
-    let file = StatusFile::beside(&runner.database);
-    let _claim = file.claim_for_scheduler()?;
-    let mut entries = Vec::new();
-    file.update(|status| {
-        entries.extend(jobs.into_iter().map(|job| ScheduledJob::new(job, status)));
-        status.jobs = entries.iter().map(|entry| entry.record.clone()).collect();
-        forget_unscheduled(status);
-    })?;
-    if let Some(address) = options.listen {
-        web::serve(address, file.clone(), options.max_lag, host.clone())?;
+    let scheduler = Scheduler::new(options, host)?;
+    if let Some(job) = scheduler.jobs.iter().find(|job| job.min_interval.is_some()) {
+        return Err(Error::new(format!("job {} has follow = true, which needs the database to stay open", job.name))
+            .hint("Run this jobs file with `kafka-import serve`."));
     }
-    let names: Vec<_> = entries.iter().map(|entry| entry.record.name.as_str()).collect();
-    host.notice(format!("scheduled: {}", names.join(", ")));
+    let _claim = scheduler.claim()?;
+    let threads = scheduler.start(|_| None)?;
+    threads.into_iter().try_for_each(|thread| thread.join().map_err(|panic| Error::from_panic(&*panic)))
+}
 
-    while !host.cancel.is_cancelled() {
-        notice_resumed(&mut entries, &file);
-        let active = entries.iter_mut().filter(|entry| !entry.record.paused);
-        // Of those that are due, the one that has waited longest.
-        match active.min_by_key(|entry| entry.due.remaining()) {
-            Some(entry) => match Duration::try_from(entry.due.remaining()) {
-                Ok(remaining) => thread::sleep(remaining.min(LONGEST_SLEEP)),
-                Err(_) => entry.run(&runner, &file),
-            },
-            None => thread::sleep(LONGEST_SLEEP),
-        }
+/// Jobs that have been read, and have not begun.
+pub(crate) struct Scheduler {
+    pub jobs: Vec<Job>,
+    pub folders: Vec<PathBuf>,
+    pub children: ChildRunner,
+    pub board: Arc<Board>,
+    page: Option<PageOptions>,
+}
+
+impl Scheduler {
+    /// Changes nothing.
+    pub(crate) fn new(options: ScheduleOptions, host: &Host) -> Result<Self> {
+        let jobs_file::Jobs { jobs, folders } = jobs_file::read(&options.jobs_file)?;
+        let children = ChildRunner {
+            program: env::current_exe().map_err(|error| Error::new(format!("cannot find this program: {error}")))?,
+            database: database_file(&options.database)?,
+            lock_timeout: options.lock_timeout,
+            format: options.format,
+            host: host.clone(),
+            turns: Arc::default(),
+        };
+        let board = Arc::new(Board::new(StatusFile::beside(&children.database), host));
+        Ok(Self { jobs, folders, children, board, page: options.page })
     }
-    Ok(())
+
+    /// Makes it the database's only one, until the file is closed.
+    pub(crate) fn claim(&self) -> Result<File> {
+        self.board.file.claim_for_scheduler()
+    }
+
+    /// The threads end when the host cancels. A job for which `own_runner` has none runs as a process.
+    pub(crate) fn start(
+        self,
+        own_runner: impl Fn(&Job) -> Option<Box<dyn Runner + Send>>,
+    ) -> Result<Vec<JoinHandle<()>>> {
+        let (board, host) = (self.board, &self.children.host);
+        let mut entries: Vec<_> = self.jobs.into_iter().map(ScheduledJob::new).collect();
+        board.update(|status| {
+            entries.iter_mut().for_each(|entry| entry.resume_from(status));
+            status.jobs = entries.iter().map(|entry| entry.record.clone()).collect();
+            forget_unscheduled(status);
+        })?;
+        self.page.map_or(Ok(()), |page| web::serve(board.file.clone(), page, host))?;
+        let names: Vec<_> = entries.iter().map(|entry| entry.record.name.as_str()).collect();
+        host.notice(format!("scheduled: {}", names.join(", ")));
+
+        let start = |entry: ScheduledJob| {
+            let mut runner = own_runner(&entry.job).unwrap_or_else(|| Box::new(self.children.clone()));
+            let (board, host) = (board.clone(), host.clone());
+            let thread = thread::Builder::new().name("job".into()).stack_size(STACK_BYTES);
+            let started = thread.spawn(move || entry.keep_running(&mut *runner, &board, &host));
+            started.map_err(|error| Error::outage(format!("cannot start a thread: {error}")))
+        };
+        entries.into_iter().map(start).collect()
+    }
 }
 
 fn database_file(path: &Path) -> Result<PathBuf> {
@@ -84,16 +121,4 @@ fn database_file(path: &Path) -> Result<PathBuf> {
             .hint("Jobs need a file that lasts from one run to the next."));
     }
     path::absolute(path).map_err(|error| Error::new(format!("cannot find the database {}: {error}", path.display())))
-}
-
-/// A pause is noticed when the job is about to run, so the file is only watched while some job is paused.
-fn notice_resumed(entries: &mut [ScheduledJob], file: &StatusFile) {
-    if entries.iter().any(|entry| entry.record.paused)
-        && let Ok(status) = file.read()
-    {
-        let status = status.unwrap_or_default();
-        for entry in entries {
-            entry.record.paused = status.job(&entry.record.name).is_some_and(|job| job.paused);
-        }
-    }
 }

@@ -13,7 +13,7 @@ pub fn set_paused(database: &Path, jobs: &[String], paused: bool, host: &Host) -
     let known = file.read()?.unwrap_or_default().jobs;
     if known.is_empty() {
         return Err(Error::new(format!("no job has been scheduled for {}", database.display()))
-            .hint("Only the jobs of `kafka-import schedule` can be paused and resumed."));
+            .hint("Only the jobs of `kafka-import schedule` and `serve` can be paused and resumed."));
     }
     if let Some(name) = jobs.iter().find(|name| known.iter().all(|job| job.name != **name)) {
         return Err(crate::status::unknown("job", name, known.iter().map(|job| job.name.as_str())));

@@ -10,7 +10,7 @@ use kafka_import_request::{Import, Properties, Statement, StatementKind, key, pa
 use kafka_import_tables::{Summary, stores_rows};
 
 use super::execute::{self, Executor};
-use super::explain;
+use super::{explain, keep_clients};
 use crate::duckdb::{Connection, Row};
 use crate::host::Host;
 
@@ -23,8 +23,8 @@ pub(super) struct Backfill {
 struct Repeated {
     line: usize,
     catch_up: CatchUp,
-    /// The run of the open transaction, and where it got to.
-    uncommitted: Option<(String, TopicOffsets)>,
+    /// The run of the open transaction.
+    uncommitted: Option<Summary>,
     report: Option<Report>,
     /// When the first commit ended, and how much was left then.
     first_commit: Option<(Instant, u64)>,
@@ -95,10 +95,7 @@ impl Backfill {
         let properties = Properties::parse(own)?.over(given).to_map().into_iter().collect();
         let statement = Statement::of_import(Import { properties, ..import.clone() }, statement.line);
         let summary = executor.execute(&statement, false)?;
-        if let Some(Summary { run, report, positions }) = &summary {
-            repeated.report = Some(report.clone().added_to(repeated.report.take()));
-            repeated.uncommitted = Some((run.clone(), positions.clone()));
-        }
+        repeated.uncommitted.clone_from(&summary);
         Ok(summary)
     }
 
@@ -106,14 +103,16 @@ impl Backfill {
     pub(super) fn has_more(&mut self, executor: &Executor) -> Result<bool> {
         let mut has_more = false;
         for repeated in self.imports.values_mut() {
-            let (line, (run, reached)) = (repeated.line, repeated.uncommitted.take().unwrap_or_default());
-            if !executor.was_committed(&run)? {
+            let (line, summary) = (repeated.line, repeated.uncommitted.take());
+            let was_committed = summary.as_ref().map_or(Ok(false), |summary| executor.was_committed(&summary.run))?;
+            let Some(Summary { report, positions, .. }) = summary.filter(|_| was_committed) else {
                 return Err(Error::new(format!(
                     "line {line}: the import cannot catch up, since its transaction was rolled back"
                 ))
                 .hint("End it with COMMIT, or leave --until-caught-up out."));
-            }
-            let left = repeated.catch_up.advance(reached);
+            };
+            repeated.report = Some(report.added_to(repeated.report.take()));
+            let left = repeated.catch_up.advance(positions);
             let left = left.map_err(|error| Error { fact: format!("line {line}: {}", error.fact), ..error })?;
             if left > 0 {
                 has_more = true;
@@ -121,17 +120,11 @@ impl Backfill {
             }
         }
         if !has_more && !self.imports.is_empty() {
-            keep_clients(executor.connection, false)?;
             let mut reports = std::mem::take(&mut self.imports).into_values().filter_map(|repeated| repeated.report);
             reports.try_for_each(|report| executor.host.show_report(&report))?;
         }
         Ok(has_more)
     }
-}
-
-/// Whether the extension keeps its logins and schemas from one commit to the next.
-fn keep_clients(connection: &Connection, keeps: bool) -> Result<()> {
-    Ok(connection.execute(&format!("SELECT kafka_external('keep clients', NULL, '{keeps}')"))?)
 }
 
 /// Where an import with these properties would end now.

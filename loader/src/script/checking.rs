@@ -10,6 +10,7 @@ use kafka_import_request::{
 use kafka_import_tables::{CheckLine, Status, Translation};
 
 use super::{connections, execute, explain};
+use crate::control::{Ask, Server};
 use crate::database;
 use crate::duckdb::{self, Connection, ErrorKind, Nesting, Row};
 use crate::host::Host;
@@ -19,20 +20,27 @@ type Report<'a> = &'a mut dyn FnMut(usize, &[CheckLine]) -> Result<()>;
 
 /// Tries each step of a script's imports, and changes nothing.
 pub fn check(path: &str, script: &str, host: &Host, report: Report) -> Result<()> {
-    let statements = parse_script_with(script, &[])?;
-    let scratch = tempfile::tempdir().map_err(|error| Error::new(format!("cannot make a scratch folder: {error}")))?;
-    let changes_connections =
-        statements.iter().any(|statement| matches!(statement.kind, StatementKind::Connection { .. }));
-    let connections = changes_connections.then(|| copy_of_connections(scratch.path())).transpose()?;
+    if let Some(server) = Server::of(path)? {
+        return server.ask(Ask::Check { script: script.to_owned() }, host, report).map(drop);
+    }
+    let (statements, scratch) = (parse_script_with(script, &[])?, scratch_folder()?);
     let database = existing_or_scratch(path, scratch.path());
     let instance = database::start_duckdb(&database)?;
     execute::check_syntax(&instance.connect()?, &statements)?;
-    let connection = database::open_database(&instance, &database, &statements)?;
-    host.watch(&connection);
+    check_on(&database::open_database(&instance, &database, &statements)?, &statements, host, report)
+}
+
+/// The same, on a database that is open.
+pub(crate) fn check_on(connection: &Connection, statements: &[Statement], host: &Host, report: Report) -> Result<()> {
+    let scratch = scratch_folder()?;
+    let changes_connections =
+        statements.iter().any(|statement| matches!(statement.kind, StatementKind::Connection { .. }));
+    let connections = changes_connections.then(|| copy_of_connections(scratch.path())).transpose()?;
+    host.watch(connection);
     connection.execute("BEGIN")?;
 
     let mut session = Session { connection, host, connections, set_up: Vec::new(), imports: 0 };
-    for statement in &statements {
+    for statement in statements {
         let lines = session.take(statement)?;
         if host.cancel.is_cancelled() {
             return Err(Error::new("interrupted; nothing was changed"));
@@ -45,6 +53,10 @@ pub fn check(path: &str, script: &str, host: &Host, report: Report) -> Result<()
         host.notice("the script has no import to check");
     }
     Ok(session.connection.execute("ROLLBACK")?)
+}
+
+fn scratch_folder() -> Result<tempfile::TempDir> {
+    tempfile::tempdir().map_err(|error| Error::new(format!("cannot make a scratch folder: {error}")))
 }
 
 /// The extension must see the script's connections, and the user's file must not.
@@ -65,7 +77,7 @@ fn existing_or_scratch(database: &str, scratch: &Path) -> String {
 }
 
 struct Session<'a> {
-    connection: Connection,
+    connection: &'a Connection,
     host: &'a Host,
     /// The file that stands in for the user's, if the script changes connections.
     connections: Option<PathBuf>,
@@ -81,7 +93,7 @@ impl Session<'_> {
             StatementKind::Import(import) => self.check_statement(import.clone()),
             StatementKind::Connection { name, change } => {
                 let failure = connections::apply(
-                    &self.connection,
+                    self.connection,
                     name,
                     change,
                     self.connections.as_deref(),
@@ -149,7 +161,7 @@ impl Session<'_> {
     fn as_error(&self, error: &duckdb::Error) -> Error {
         let other =
             || Error { retryable: error.kind == ErrorKind::Network, ..Error::new(error.without_excerpt().trim_end()) };
-        super::execute::own_error(&self.connection, error).unwrap_or_else(other)
+        super::execute::own_error(self.connection, error).unwrap_or_else(other)
     }
 
     fn check_import(&mut self, properties: &str, import: &str) -> Result<Vec<CheckLine>> {

@@ -154,7 +154,14 @@ pub(super) fn own_error(connection: &Connection, error: &duckdb::Error) -> Optio
 }
 
 pub(super) fn failure(connection: &Connection, statement: &Statement, error: &duckdb::Error) -> Error {
-    Error { retryable: retry::may_help(error, connection), ..explain::error(statement, error) }
+    let is_own_conflict =
+        || own_error(&connection.another().ok()?, error).filter(|own| own.kind == ErrorKind::Conflict);
+    let explained = explain::error(statement, error);
+    match retry::is_outage(error) {
+        true if is_own_conflict().is_none() => Error { retryable: true, ..explained },
+        false if !retry::is_conflict(error, connection) => explained,
+        _ => Error { retryable: true, kind: ErrorKind::Conflict, ..explained },
+    }
 }
 
 enum Failure {

@@ -4,19 +4,23 @@ use kafka_import_base::quote;
 
 use crate::duckdb::{Connection, Error, ErrorKind};
 
-pub(super) fn may_help(error: &Error, connection: &Connection) -> bool {
-    is_retryable(error, |key| is_lock_key(connection, key))
+/// Whether the statement lost against another transaction.
+pub(super) fn is_conflict(error: &Error, connection: &Connection) -> bool {
+    tells_of_conflict(error, |key| is_lock_key(connection, key))
 }
 
-fn is_retryable(error: &Error, is_lock_key: impl Fn(&str) -> bool) -> bool {
+pub(super) fn is_outage(error: &Error) -> bool {
+    error.kind == ErrorKind::Network || error.is_locked_file()
+}
+
+fn tells_of_conflict(error: &Error, is_lock_key: impl Fn(&str) -> bool) -> bool {
+    let message = error.message.to_lowercase();
     match (error.kind, duplicate_key(&error.message)) {
-        // How the extension reports an outage.
-        (ErrorKind::Network, _) => true,
         // Of two first imports, the second to write its lock row loses. Any other duplicate is the user's.
         (ErrorKind::Constraint | ErrorKind::Transaction, Some(key)) => is_lock_key(&key),
-        (ErrorKind::Transaction, None) => error.message.to_lowercase().contains("conflict"),
-        (ErrorKind::Catalog, _) => error.message.contains("write-write conflict"),
-        _ => error.is_locked_file(),
+        (ErrorKind::Transaction, None) => message.contains("conflict") || message.contains("another transaction has"),
+        (ErrorKind::Catalog, _) => message.contains("write-write conflict"),
+        _ => false,
     }
 }
 
@@ -50,7 +54,8 @@ mod tests {
     use super::*;
 
     fn retryable(kind: ErrorKind, message: &str) -> bool {
-        is_retryable(&Error { kind, message: message.into(), bare_message: message.into() }, |key| key == "main, t")
+        let error = Error { kind, message: message.into(), bare_message: message.into() };
+        is_outage(&error) || tells_of_conflict(&error, |key| key == "main, t")
     }
 
     #[test]

@@ -72,6 +72,7 @@ fn sample(started: Timestamp, lines: &[PartitionReport]) -> Sample {
     let complete_until = PartitionReport::complete_until(lines, started.as_microsecond());
     Sample {
         at: Timestamp::now(),
+        rows: lines.iter().map(|line| line.rows).sum(),
         lag: lines.iter().map(|line| line.lag as u64).sum(),
         complete_until: complete_until.and_then(|time| Timestamp::from_microsecond(time).ok()),
     }

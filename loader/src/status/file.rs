@@ -5,7 +5,7 @@ use std::io::{self, ErrorKind, Read, Write};
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::thread;
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
 
 use kafka_import_base::{Error, Result};
 use tempfile::NamedTempFile;
@@ -13,9 +13,13 @@ use tempfile::NamedTempFile;
 use super::model::{Status, VERSION};
 
 const DRAFT_SUFFIX: &str = ".new";
+const IF_DAMAGED: &str = "Delete it. The next import makes it again; only pauses and counts are lost.";
 const MAX_BYTES: u64 = 64 << 20;
 /// Others hold these locks for an instant, unless they are frozen, which must not hold an import up for ever.
 const LOCK_WAIT: Duration = Duration::from_secs(5);
+
+/// Changes whenever the file does.
+pub(crate) type Stamp = (u64, SystemTime);
 
 #[derive(Clone)]
 pub(crate) struct StatusFile {
@@ -61,6 +65,17 @@ impl StatusFile {
         Ok(status)
     }
 
+    pub(crate) fn stamp(&self) -> Option<Stamp> {
+        fs::metadata(&self.path).and_then(|metadata| Ok((metadata.ino(), metadata.modified()?))).ok()
+    }
+
+    /// Renames a file that cannot be understood, and gives its new name. One of a later release stays.
+    pub(crate) fn set_aside_if_damaged(&self) -> Option<PathBuf> {
+        self.read().err().filter(|error| error.hint.as_deref() == Some(IF_DAMAGED))?;
+        let aside = with_suffix(&self.path, ".damaged");
+        fs::rename(&self.path, &aside).ok().map(|()| aside)
+    }
+
     /// The claim lasts until the file is closed, however the process ends.
     pub(crate) fn claim_for_scheduler(&self) -> Result<File> {
         let path = self.scheduler_lock();
@@ -71,7 +86,7 @@ impl StatusFile {
         claim.map_err(|error| match error.kind() {
             ErrorKind::TimedOut => {
                 Error::outage(format!("another scheduler is running for {}", self.database.display()))
-                    .hint("Stop it first, or put all the database's jobs into one file.")
+                    .hint("Stop that `schedule` or `serve` first, or put all the database's jobs into one file.")
             }
             _ => Error::new(format!("cannot write {}: {error}", path.display())),
         })
@@ -127,11 +142,8 @@ impl StatusFile {
             version: u64,
         }
         let path = self.path.display();
-        let damaged = |detail: String| {
-            Error::new(format!("the status file {path} is damaged"))
-                .detail(detail)
-                .hint("Delete it. The next import makes it again; only pauses and counts are lost.")
-        };
+        let damaged =
+            |detail: String| Error::new(format!("the status file {path} is damaged")).detail(detail).hint(IF_DAMAGED);
         let mut bytes = Vec::new();
         file.take(MAX_BYTES + 1).read_to_end(&mut bytes).map_err(|error| self.cannot("read", &error))?;
         if bytes.len() as u64 > MAX_BYTES {

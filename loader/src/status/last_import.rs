@@ -10,9 +10,6 @@ use serde::{Deserialize, Serialize};
 
 use crate::duckdb::{self, Connection, ErrorKind};
 
-const BROKER_PREFIXES: [&str; 9] =
-    ["BOOTSTRAP_", "CONNECTION_", "CLIENT_", "SECURITY_", "SSL_", "SASL_", "AWS_", "STALL_", "POLL_"];
-
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(crate) struct LastImport {
     pub schema: String,
@@ -152,8 +149,7 @@ impl LastImport {
         own: impl IntoIterator<Item = (&'static str, String)>,
         also: &[&str],
     ) -> Result<String> {
-        let reaches_brokers = |name: &str| BROKER_PREFIXES.iter().chain(also).any(|prefix| name.starts_with(prefix));
-        let kept = Properties::parse(self.properties.iter().filter(|(name, _)| reaches_brokers(name)))?;
+        let kept = Properties::parse(&self.properties)?.for_brokers(also)?;
         Ok(Properties::parse(own)?.over(kept).as_arguments().join(", "))
     }
 }

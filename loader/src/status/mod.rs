@@ -18,10 +18,15 @@ use kafka_import_base::{Error, Result};
 pub use overview::MaxLag;
 use overview::Overview;
 
+use crate::control::Server;
 use crate::host::Host;
 
 /// With `is_live`, it asks the brokers for the lag. With `limits`, it fails if anything is failing or past one.
 pub fn show_status(database: &Path, is_live: bool, limits: &[MaxLag], host: &Host) -> Result<()> {
+    // A server writes the status only now and then. If it cannot be asked, the file has to do.
+    if let Ok(Some(server)) = Server::of(&database.to_string_lossy()) {
+        server.refresh_status(host);
+    }
     let mut overview = Overview::read(&StatusFile::beside(database))?;
     if is_live {
         live::ask_brokers(&mut overview.tables, host)?;

@@ -63,6 +63,10 @@ pub(crate) struct Table {
     pub note: Option<String>,
     /// Oldest first.
     pub history: Vec<Sample>,
+    /// A follower has found that no record came before this time.
+    pub idle_until: Option<Timestamp>,
+    /// Newest first.
+    pub latest_rejects: Vec<Reject>,
     /// Only for a change stream.
     pub changes: Option<Changes>,
 }
@@ -70,6 +74,21 @@ pub(crate) struct Table {
 impl Table {
     pub(crate) fn name(&self) -> String {
         self.name_beside(&self.last_import.name)
+    }
+
+    /// Rows a second, over the last minute or the last two imports.
+    pub(crate) fn rate(&self, now: Timestamp) -> Option<f64> {
+        let recent = self.history.partition_point(|sample| now.duration_since(sample.at).as_secs() >= 60);
+        let (first, later) = self.history[recent.min(self.history.len().checked_sub(2)?)..].split_first()?;
+        let rows: u64 = later.iter().map(|sample| sample.rows).sum();
+        Some(rows as f64 / now.duration_since(first.at).as_secs_f64().max(0.001))
+    }
+
+    /// The history, and then what a follower has found since.
+    pub(crate) fn samples(&self) -> Vec<Sample> {
+        let is_news = |at: &Timestamp| self.history.last().is_some_and(|last| last.lag == 0 && last.at < *at);
+        let idle = self.idle_until.filter(is_news).map(|at| Sample { at, rows: 0, lag: 0, complete_until: Some(at) });
+        self.history.iter().copied().chain(idle).collect()
     }
 
     pub(crate) fn held_changes(&self) -> u64 {
@@ -87,6 +106,8 @@ impl Table {
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub(crate) struct Sample {
     pub at: Timestamp,
+    #[serde(default)]
+    pub rows: u64,
     pub lag: u64,
     pub complete_until: Option<Timestamp>,
 }
@@ -95,6 +116,16 @@ impl Sample {
     pub(crate) fn seconds_behind(&self, now: Timestamp) -> Option<f64> {
         Some(now.duration_since(self.complete_until?).as_secs_f64().max(0.0))
     }
+}
+
+/// A record that was set aside.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Reject {
+    pub at: Timestamp,
+    pub topic: String,
+    pub partition: i32,
+    pub offset: i64,
+    pub reason: String,
 }
 
 #[derive(Clone, Serialize, Deserialize)]

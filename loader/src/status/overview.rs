@@ -108,8 +108,9 @@ impl Overview {
 
     /// What a monitor should raise an alarm for.
     pub(crate) fn problems(&self, limits: &[MaxLag]) -> Vec<String> {
-        let failing_jobs = self.jobs.iter().filter(|line| line.state == State::Failing);
-        let mut problems: Vec<_> = failing_jobs.map(|line| format!("job {} is failing", line.job.name)).collect();
+        let troubled = self.jobs.iter().filter(|line| matches!(line.state, State::Failing | State::Stopped));
+        let mut problems: Vec<_> =
+            troubled.map(|line| format!("job {} is {}", line.job.name, line.state.name())).collect();
         for line in &self.tables {
             let failing = (line.state == State::Failing).then(|| "is failing".to_owned());
             let diverged = line.has_diverged().then(|| line.divergence());
@@ -142,7 +143,9 @@ impl TableLine {
             state,
             last_success: last.map(|sample| sample.at),
             lag_records: last.map(|sample| sample.lag + table.held_changes()),
-            lag_seconds: last
+            lag_seconds: table
+                .samples()
+                .last()
                 .and_then(|sample| sample.seconds_behind(now))
                 .map(|lag| lag.max(held_seconds.unwrap_or(0) as f64)),
             last_error: errors.max_by_key(|failure| failure.at).cloned(),

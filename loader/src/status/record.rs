@@ -15,21 +15,27 @@ use crate::status::last_import::{LastImport, has_bookkeeping, json_rows};
 
 const SAMPLES_KEPT: usize = 120;
 
-/// Call when nothing is left uncommitted, while the database is still open.
-pub(crate) fn record(
-    database: &str,
-    job: Option<&str>,
-    script: &[Statement],
-    connection: &Connection,
-    error: Option<&Error>,
-) -> Result<()> {
-    // Variables outlast a rollback, so this finds pragmas too.
-    let last_run = connection.first_column("SELECT getvariable('kafka_run')::VARCHAR").unwrap_or_default().pop();
-    let targets = Targets { tables: named_tables(script), last_run };
-    if database.starts_with(":memory:") || (targets.tables.is_empty() && targets.last_run.is_none()) {
+/// How a script ended, and the tables that it imports into, as far as can be told.
+pub(crate) struct Ran {
+    job: Option<String>,
+    tables: Vec<Named>,
+    pub last_run: Option<String>,
+    failure: Option<Failure>,
+}
+
+/// Call outside a transaction, while the database is still open. Calls for one database must not overlap.
+pub(crate) fn record(database: &str, connection: &Connection, scripts: &[Ran]) -> Result<()> {
+    if database.starts_with(":memory:") || scripts.iter().all(|ran| ran.tables.is_empty() && ran.last_run.is_none()) {
         return Ok(());
     }
-    let file = StatusFile::beside(Path::new(database));
+    // Other connections may commit meanwhile. If DuckDB cannot even begin, the queries say why.
+    let _ = connection.execute("BEGIN");
+    let recorded = record_in(&StatusFile::beside(Path::new(database)), connection, scripts);
+    let _ = connection.execute("ROLLBACK");
+    recorded
+}
+
+fn record_in(file: &StatusFile, connection: &Connection, scripts: &[Ran]) -> Result<()> {
     let attached = attached_databases(connection);
     let has_tables = attached.as_ref().is_ok_and(|attached| attached.iter().any(|each| !each.imports.is_empty()));
     if !has_tables && file.read()?.is_none() {
@@ -39,13 +45,15 @@ pub(crate) fn record(
         match attached {
             Ok(attached) => attached.into_iter().try_for_each(|each| each.refresh(connection, status))?,
             // An error such as a full disk leaves DuckDB unable to answer.
-            Err(_) if error.is_some() => {}
+            Err(_) if scripts.iter().any(|ran| ran.failure.is_some()) => {}
             Err(cause) => return Err(cause),
         }
-        for table in status.tables.iter_mut().filter(|table| targets.include(&table.last_import)) {
-            table.job = job.map(str::to_owned).or(table.job.take());
-            table.failing = error.is_some();
-            table.last_error = error.map(Failure::now).or(table.last_error.take());
+        for ran in scripts {
+            for table in status.tables.iter_mut().filter(|table| ran.imports_into(&table.last_import)) {
+                table.job = ran.job.clone().or(table.job.take());
+                table.failing = ran.failure.is_some();
+                table.last_error = ran.failure.clone().or(table.last_error.take());
+            }
         }
         status.tables.sort_by_cached_key(Table::name);
         Ok(())
@@ -53,19 +61,19 @@ pub(crate) fn record(
     .map(drop)
 }
 
-/// The tables that a script imports into, as far as can be told.
-struct Targets {
-    tables: Vec<Named>,
-    last_run: Option<String>,
-}
-
 enum Named {
     Table(TableName),
     Schema(String),
 }
 
-impl Targets {
-    fn include(&self, table: &LastImport) -> bool {
+impl Ran {
+    pub(crate) fn new(job: Option<&str>, script: &[Statement], connection: &Connection, error: Option<&Error>) -> Self {
+        // Variables outlast a rollback, so this finds pragmas too.
+        let last_run = connection.first_column("SELECT getvariable('kafka_run')::VARCHAR").unwrap_or_default().pop();
+        Self { job: job.map(str::to_owned), tables: named_tables(script), last_run, failure: error.map(Failure::now) }
+    }
+
+    fn imports_into(&self, table: &LastImport) -> bool {
         self.last_run.as_ref() == Some(&table.run)
             || self.tables.iter().any(|named| match named {
                 Named::Table(name) => table.is_called(&name.parts),
@@ -151,13 +159,23 @@ fn count_new_runs(connection: &Connection, database: &str, table: &mut Table) ->
         ("counted", &*quote::literal(table.counted_run.as_deref().unwrap_or_default())),
     ];
     let time = |milliseconds| Timestamp::from_millisecond(milliseconds).unwrap_or_default();
+    let rejected_before = table.rows_rejected;
     for run in json_rows::<Run>(connection, &fill(include_str!("new_runs.sql"), &values))? {
-        let sample = Sample { at: time(run.ended_ms), lag: run.lag, complete_until: run.complete_until_ms.map(time) };
+        let sample = Sample {
+            at: time(run.ended_ms),
+            rows: run.rows_imported,
+            lag: run.lag,
+            complete_until: run.complete_until_ms.map(time),
+        };
         table.history.retain(|earlier| earlier.at <= sample.at);
         table.history.push(sample);
         table.rows_imported = table.rows_imported.saturating_add(run.rows_imported);
         table.rows_rejected = table.rows_rejected.saturating_add(run.rows_rejected);
         (table.counted_run, table.note, table.failing) = (Some(run.run), run.note, false);
+    }
+    // A retry may have mended those that are shown.
+    if table.rows_rejected > rejected_before || !table.latest_rejects.is_empty() {
+        table.latest_rejects = json_rows(connection, &fill(include_str!("latest_rejects.sql"), &values))?;
     }
     table.history.drain(..table.history.len().saturating_sub(SAMPLES_KEPT));
     Ok(())

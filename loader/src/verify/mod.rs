@@ -8,8 +8,9 @@ use std::time::Duration;
 use kafka_import_base::{Error, Result};
 use kafka_import_request::TableName;
 
+use crate::control::{Ask, Server};
 use crate::database;
-use crate::duckdb::Row;
+use crate::duckdb::{Connection, Row};
 use crate::host::Host;
 use crate::status::last_import::{LastImport, query_error};
 
@@ -18,16 +19,32 @@ pub fn verify(path: &str, tables: &[String], from_first_row: bool, lock_timeout:
     if !Path::new(path).is_file() {
         return Err(Error::new(format!("there is no database file {path}")));
     }
+    if let Some(server) = Server::of(path)? {
+        return server.ask(Ask::Verify { tables: tables.to_vec(), from_first_row }, host, &mut |_, _| Ok(())).map(drop);
+    }
     let instance = database::start_duckdb(path)?;
     let connection = database::patiently(lock_timeout, &host.cancel, || database::open_database(&instance, path, &[]))?;
-    host.watch(&connection);
+    verify_on(&connection, path, tables, from_first_row, host)
+}
+
+/// The same, on a database that is open. It leaves a transaction open.
+pub(crate) fn verify_on(
+    connection: &Connection,
+    path: &str,
+    tables: &[String],
+    from_first_row: bool,
+    host: &Host,
+) -> Result<()> {
+    host.watch(connection);
+    // Checkpoints and rows must be of the same moment.
+    connection.execute("BEGIN")?;
     let database = connection.first_column("SELECT current_database()")?.concat();
 
     let (mut columns, mut rows) = (Vec::new(), Vec::new());
-    for import in chosen(LastImport::all(&connection, &database)?, tables)? {
+    for import in chosen(LastImport::all(connection, &database)?, tables)? {
         let name = import.table_name();
         let cannot = |cause: &str| format!("cannot verify {name}: {cause}");
-        match compare::queries(&connection, &database, &import, from_first_row)? {
+        match compare::queries(connection, &database, &import, from_first_row)? {
             Ok(queries) => {
                 compare::blind_spots(&import).for_each(|spot| host.notice(format!("{name}: {spot}")));
                 for query in queries {

@@ -44,7 +44,7 @@ mod tests {
     #[test]
     fn lag_grows_until_the_next_import_and_after_the_last() {
         let time = |second| Timestamp::from_second(second).unwrap();
-        let sample = |at, until: Option<i64>| Sample { at: time(at), lag: 0, complete_until: until.map(time) };
+        let sample = |at, until: Option<i64>| Sample { at: time(at), rows: 0, lag: 0, complete_until: until.map(time) };
         let history = [sample(5, None), sample(10, Some(9)), sample(20, Some(18))];
         assert_eq!(corners(&history, time(100)), [(90.0, 1.0), (80.0, 11.0), (80.0, 2.0), (0.0, 82.0)]);
     }

@@ -4,106 +4,80 @@ mod chart;
 mod metrics;
 mod page;
 
-use std::net::{Ipv4Addr, SocketAddr};
+use std::net::{IpAddr, SocketAddr};
 use std::path::Path;
 use std::thread;
 use std::time::Duration;
 
-use kafka_import_base::{Error, Result};
-use tiny_http::{Header, Method, Request, Response, Server};
+use kafka_import_base::Result;
 
 use crate::host::Host;
+use crate::http::{Answer, serve_http};
 use crate::status::file::StatusFile;
 use crate::status::overview::{MaxLag, Overview};
 
-const TEXT: &str = "text/plain; charset=utf-8";
-const HEADERS: [(&str, &str); 3] = [
-    ("Cache-Control", "no-store"),
-    ("X-Content-Type-Options", "nosniff"),
-    ("Content-Security-Policy", "default-src 'none'; style-src 'unsafe-inline'; img-src data:"),
-];
-
-/// Reads the value of `--listen`.
-pub fn address(text: &str) -> Result<SocketAddr, &'static str> {
-    match text.strip_prefix("localhost:").unwrap_or(text).parse::<u16>() {
-        Ok(port) => Ok((Ipv4Addr::LOCALHOST, port).into()),
-        Err(_) => text.parse().or(Err("write a port, or an IP address and a port such as 0.0.0.0:9308")),
-    }
+/// Where the page is, and when the health check fails.
+pub struct PageOptions {
+    pub address: SocketAddr,
+    pub max_lag: Vec<MaxLag>,
+    pub host_names: Vec<String>,
 }
 
 /// Serves the status of `database` until the host cancels.
-pub fn serve_status(address: SocketAddr, database: &Path, limits: Vec<MaxLag>, host: &Host) -> Result<()> {
+pub fn serve_status(database: &Path, options: PageOptions, host: &Host) -> Result<()> {
     let file = StatusFile::beside(database);
     Overview::read(&file)?;
-    serve(address, file, limits, host.clone())?;
+    serve(file, options, host)?;
     while !host.cancel.is_cancelled() {
         thread::sleep(Duration::from_millis(100));
     }
     Ok(())
 }
 
-/// Serves from threads of its own until the process ends.
-pub(crate) fn serve(address: SocketAddr, file: StatusFile, limits: Vec<MaxLag>, host: Host) -> Result<()> {
-    let mut server = Server::http(address).map_err(|error| {
-        Error::new(format!("cannot listen on {address}: {error}")).hint("Give --listen another port or address.")
+/// Serves from a thread of its own until the process ends.
+pub(crate) fn serve(file: StatusFile, mut options: PageOptions, host: &Host) -> Result<()> {
+    let machine = rustix::system::uname().nodename().to_string_lossy().into_owned();
+    options.host_names.extend(["localhost".to_owned(), machine]);
+    let address = serve_http(options.address, move |path, host| match options.answers(path, host) {
+        true => answer(path, &file, &options.max_lag),
+        false => Answer::text(421, "This server does not go by that name. Give it the name with --host-name.\n"),
     })?;
-    let address = server.server_addr().to_ip().unwrap_or(address);
     host.notice(format!("listening on http://{address}"));
-    thread::spawn(move || {
-        loop {
-            match server.recv() {
-                Ok(request) => respond(request, &file, &limits),
-                // The server gives up for good when it cannot accept a connection, as when files run out.
-                Err(error) => {
-                    host.notice(format!("listening on {address} again, after: {error}"));
-                    server = listen_again(address);
-                }
-            }
-        }
-    });
     Ok(())
 }
 
-fn listen_again(address: SocketAddr) -> Server {
-    loop {
-        thread::sleep(Duration::from_secs(1));
-        if let Ok(server) = Server::http(address) {
-            return server;
-        }
+impl PageOptions {
+    /// Any web site can point a name of its own at this address, and have its visitors' browsers read the answer.
+    fn answers(&self, path: &str, host: Option<&str>) -> bool {
+        let is_ours = |host: &str| {
+            host.trim_matches(['[', ']']).parse::<IpAddr>().is_ok()
+                || self.host_names.iter().any(|name| name.eq_ignore_ascii_case(host.trim_end_matches('.')))
+        };
+        // Monitors know a machine under many names, and get no error's text.
+        let is_for_monitors = path != "/" && !self.address.ip().is_loopback();
+        is_for_monitors || host.is_none_or(is_ours)
     }
 }
 
-fn respond(request: Request, file: &StatusFile, limits: &[MaxLag]) {
-    let path = request.url().split('?').next().unwrap_or_default();
-    let (status, content_type, body) = match request.method() {
-        Method::Get | Method::Head => answer(path, file, limits),
-        _ => (405, TEXT, "This server only answers GET.\n".to_owned()),
-    };
-    let mut response = Response::from_data(body).with_status_code(status);
-    for (name, value) in HEADERS.into_iter().chain([("Content-Type", content_type), ("Allow", "GET, HEAD")]) {
-        response.add_header(Header::from_bytes(name, value).expect("it is ASCII"));
-    }
-    // On a thread of its own, so that a client that stalls holds up no other. If it has gone, nobody needs to know.
-    let _ = thread::Builder::new().spawn(|| request.respond(response));
-}
-
-fn answer(path: &str, file: &StatusFile, limits: &[MaxLag]) -> (u16, &'static str, String) {
+fn answer(path: &str, file: &StatusFile, limits: &[MaxLag]) -> Answer {
     if !matches!(path, "/" | "/metrics" | "/health") {
-        return (404, TEXT, "There are only /, /metrics and /health.\n".to_owned());
+        return Answer::text(404, "There are only /, /metrics and /health.\n");
     }
     let overview = match Overview::read(file) {
         Ok(overview) => overview,
-        Err(error) => return (503, TEXT, format!("{error}\n")),
+        Err(error) => return Answer::text(503, format!("{error}\n")),
     };
     let problems = overview.problems(limits);
-    let lines = |first: Vec<String>| first.into_iter().chain(overview.remarks()).map(|line| line + "\n").collect();
-    match path {
-        "/metrics" => (200, "text/plain; version=0.0.4; charset=utf-8", metrics::render(&overview)),
-        "/health" if problems.is_empty() => (200, TEXT, lines(vec!["ok".to_owned()])),
-        "/health" => (503, TEXT, lines(problems)),
+    let lines =
+        |first: Vec<String>| String::from_iter(first.into_iter().chain(overview.remarks()).map(|line| line + "\n"));
+    let (content_type, body) = match path {
+        "/health" if problems.is_empty() => return Answer::text(200, lines(vec!["ok".to_owned()])),
+        "/health" => return Answer::text(503, lines(problems)),
+        "/metrics" => ("text/plain; version=0.0.4; charset=utf-8", metrics::render(&overview)),
         _ => {
             let database = file.database().file_name().unwrap_or_default().to_string_lossy();
-            (200, "text/html; charset=utf-8", page::render(&database, &overview, &problems))
+            ("text/html; charset=utf-8", page::render(&database, &overview, &problems))
         }
-    }
+    };
+    Answer { status: 200, content_type, body }
 }

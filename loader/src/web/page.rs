@@ -6,10 +6,10 @@ use kafka_import_base::fill;
 
 use super::chart;
 use crate::duration::roughly;
-use crate::status::model::Failure;
+use crate::status::model::{Failure, Reject, Table};
 use crate::status::overview::{JobLine, Overview, State, TableLine};
 
-const TABLE_HEADINGS: &str = r#"<th>Table<th>State<th>Last import<th class="number">Rows<th class="number">Rejected
+const TABLE_HEADINGS: &str = r#"<th>Table<th>State<th>Topic<th>Last import<th class="number">Rows<th class="number">Rows a second<th class="number">Rejected
 <th class="number">Lag in records<th class="number">Lag in time<th>Recent lag in time"#;
 const JOB_HEADINGS: &str =
     r#"<th>Job<th>State<th>Last success<th>Next run<th class="number">Runs<th class="number">Failed"#;
@@ -41,12 +41,20 @@ fn listing(id: &str, headings: &str, rows: String, if_empty: &str) -> String {
 
 fn table_row(line: &TableLine, now: Timestamp) -> String {
     let cells = [
+        format!(r#"<td class="topics">{}"#, escape(&topics(&line.table))),
         time(line.last_success, now),
         count(Some(line.table.rows_imported)),
+        line.table.rate(now).map_or_else(
+            || count(None),
+            |rate| match rate {
+                0.05..10.0 => format!(r#"<td class="number">{rate:.1}"#),
+                _ => count(Some(rate.round() as u64)),
+            },
+        ),
         count(Some(line.table.rows_rejected)),
         count(line.lag_records),
         format!(r#"<td class="number">{}"#, line.lag_seconds.map(roughly).unwrap_or_default()),
-        format!("<td>{}", chart::render(&line.table.history, now)),
+        format!("<td>{}", chart::render(&line.table.samples(), now)),
     ];
     // A scheduled table's past error stands with its job.
     let error = line.last_error.as_ref().filter(|_| line.table.job.is_none() || line.state == State::Failing);
@@ -59,7 +67,30 @@ fn table_row(line: &TableLine, now: Timestamp) -> String {
         let ([inserts, updates, deletes, duplicates], held) = (counts.map(HumanCount), HumanCount(line.table.held_changes()));
         remark("note", &format!("In all: {inserts} inserts, {updates} updates, {deletes} deletes and {duplicates} duplicates. Held back: {held}."))
     });
-    row(&line.name, line.state, &cells, &(changes.unwrap_or_default() + &note + &last_error(error, line.state, now)))
+    row(
+        &line.name,
+        line.state,
+        &cells,
+        &[changes.unwrap_or_default(), note, rejects(&line.table, now), last_error(error, line.state, now)].concat(),
+    )
+}
+
+fn topics(table: &Table) -> String {
+    const SHOWN: usize = 3;
+    let mut names: Vec<_> = table.last_import.positions.iter().map(|(topic, ..)| topic.as_str()).collect();
+    names.dedup();
+    match names.len().saturating_sub(SHOWN) {
+        0 => names.join(", "),
+        more => format!("{} and {more} more", names[..SHOWN].join(", ")),
+    }
+}
+
+fn rejects(table: &Table, now: Timestamp) -> String {
+    let line = |Reject { at, topic, partition, offset, reason }: &Reject| {
+        format!("Rejected {}: {topic}, partition {partition}, offset {offset}: {reason}", relative(*at, now))
+    };
+    let lines: Vec<_> = table.latest_rejects.iter().map(line).collect();
+    if lines.is_empty() { String::new() } else { remark("rejects", &lines.join("\n")) }
 }
 
 fn job_row(JobLine { job, state }: &JobLine, now: Timestamp) -> String {
@@ -80,7 +111,7 @@ fn last_error(failure: Option<&Failure>, state: State, now: Timestamp) -> String
 }
 
 fn remark(class: &str, text: &str) -> String {
-    format!(r#"<tr><td colspan="8" class="remark {class}">{}</td></tr>"#, escape(text))
+    format!(r#"<tr><td colspan="10" class="remark {class}">{}</td></tr>"#, escape(text))
 }
 
 fn count(count: Option<u64>) -> String {

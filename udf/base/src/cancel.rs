@@ -1,7 +1,7 @@
 //! How one thread asks work on others to stop.
 
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, Weak};
 
 use crate::error::{Error, Result};
 use crate::threads::lock;
@@ -11,18 +11,25 @@ type Interrupt = Box<dyn Fn() -> bool + Send>;
 
 /// A token that all of its clones share. Once cancelled, it stays so.
 #[derive(Clone, Default)]
-pub struct Cancel(Arc<(AtomicBool, Mutex<Vec<Interrupt>>)>);
+pub struct Cancel(Arc<Shared>);
+
+#[derive(Default)]
+struct Shared {
+    is_cancelled: AtomicBool,
+    interrupts: Mutex<Vec<Interrupt>>,
+    children: Mutex<Vec<Weak<Shared>>>,
+}
 
 impl Cancel {
     /// An interrupt is lost if it comes just before the work starts, so a caller may repeat this.
     pub fn cancel(&self) {
-        let (flag, interrupts) = &*self.0;
-        flag.store(true, Ordering::SeqCst);
-        lock(interrupts).retain(|interrupt| interrupt());
+        self.0.is_cancelled.store(true, Ordering::SeqCst);
+        lock(&self.0.interrupts).retain(|interrupt| interrupt());
+        lock(&self.0.children).iter().filter_map(Weak::upgrade).for_each(|child| Self(child).cancel());
     }
 
     pub fn is_cancelled(&self) -> bool {
-        self.0.0.load(Ordering::SeqCst)
+        self.0.is_cancelled.load(Ordering::SeqCst)
     }
 
     /// For work to call now and then.
@@ -30,8 +37,17 @@ impl Cancel {
         if self.is_cancelled() { Err(Error::new("the scan was cancelled")) } else { Ok(()) }
     }
 
+    /// A token that is cancelled with this one, and can be cancelled alone.
+    pub fn child(&self) -> Self {
+        let (child, mut children) = (Self::default(), lock(&self.0.children));
+        children.retain(|child| child.strong_count() > 0);
+        children.push(Arc::downgrade(&child.0));
+        child.0.is_cancelled.store(self.is_cancelled(), Ordering::SeqCst);
+        child
+    }
+
     /// For work that cannot look at the token itself.
     pub fn on_cancel(&self, interrupt: impl Fn() -> bool + Send + 'static) {
-        lock(&self.0.1).push(Box::new(interrupt));
+        lock(&self.0.interrupts).push(Box::new(interrupt));
     }
 }

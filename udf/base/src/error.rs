@@ -29,6 +29,8 @@ pub enum ErrorKind {
     NewField,
     /// The table is to follow its topic, which takes DDL that only a staged import can run.
     NeedsStaging,
+    /// Another transaction came in between, and nothing of this one was stored.
+    Conflict,
 }
 
 /// How records were lost.

@@ -8,7 +8,8 @@ use duckdb_neo::connection::Context;
 use duckdb_neo::error::DuckDBError;
 use kafka_import_base::{Error, lock};
 
-const ERRORS_KEPT: usize = 16;
+const ERRORS_KEPT: usize = 64;
+pub(crate) const JOB_SETTING: &str = "kafka_import_job";
 
 /// Only a message crosses DuckDB. These let a host that has one get back the error in its parts.
 static RECENT: Mutex<VecDeque<(String, Error)>> = Mutex::new(VecDeque::new());
@@ -55,9 +56,24 @@ pub(crate) fn guarded<T>(callback: impl FnOnce() -> Outcome<T>) -> duckdb_neo::R
 /// For a callback that may open a socket or a file.
 pub(crate) fn guarded_access<T>(context: &Context, callback: impl FnOnce() -> Outcome<T>) -> duckdb_neo::Result<T> {
     guarded(|| {
-        if context.config()?.get_value("enable_external_access")?.0.get::<bool>()? != Some(true) {
-            return Err(Error::new("kafka_import is disabled, because enable_external_access is false").into());
-        }
+        access(context)??;
         callback()
     })
+}
+
+/// Whether this connection may reach brokers and files.
+pub(crate) fn access(context: &Context) -> Outcome<Result<(), Error>> {
+    Ok(match has_external_access(context)? || !job(context)?.is_empty() {
+        true => Ok(()),
+        false => Err(Error::new("kafka_import is disabled, because enable_external_access is false")),
+    })
+}
+
+pub(crate) fn has_external_access(context: &Context) -> Outcome<bool> {
+    Ok(context.config()?.get_value("enable_external_access")?.0.get::<bool>()? == Some(true))
+}
+
+/// Empty, unless the connection is that of a server's job.
+pub(crate) fn job(context: &Context) -> Outcome<String> {
+    Ok(context.config()?.get_value(JOB_SETTING)?.0.get::<String>()?.unwrap_or_default())
 }

@@ -4,6 +4,7 @@ mod arguments;
 mod arrow;
 mod filters;
 mod guard;
+mod job;
 mod pragmas;
 mod rows;
 mod scan;
@@ -20,6 +21,7 @@ use kafka_import_tables::Imports;
 #[duckdb_entrypoint_c_api_v2(extension_name = "kafka_import", api_version = "v2.0.0")]
 pub fn entrypoint(extension: &Extension) -> Result<(), Box<dyn std::error::Error>> {
     let imports = Arc::<Imports>::default();
+    job::register(extension)?;
     pragmas::register(extension, &imports)?;
     scan::register(extension, &imports)?;
     step::register(extension, &imports)?;

@@ -15,7 +15,7 @@ use kafka_import_engine::answer_external;
 use kafka_import_tables::{Imports, answer_host};
 
 use crate::arguments::documented;
-use crate::guard::{guarded_access, recent_error};
+use crate::guard::{access, guarded, job, recent_error};
 use crate::types;
 
 enum Step {
@@ -58,25 +58,33 @@ impl ScalarCallbacks for Step {
         input: &mut VectorCollection,
         output: Vector<'_, Unknown>,
     ) -> duckdb_neo::Result<()> {
-        guarded_access(context, || {
+        guarded(|| {
             let column = |index| input.get_vector_at::<String>(index)?.reader();
             let (steps, runs, answers) = (column(0)?, column(1)?, column(2)?);
-            let rows = input.row_count()?;
+            let (rows, job, access) = (input.row_count()?, job(context)?, access(context)?);
             let mut output = output.cast::<String>()?;
             output.set_size(rows)?;
             let mut writer = output.writer()?;
             for row in 0..rows {
                 let (step, answer) = (steps.get(row)?.unwrap_or_default(), answers.get(row)?.unwrap_or_default());
+                // Only one who has an error's whole message gets it back, so that needs no access.
+                if step != "error" {
+                    access.clone()?;
+                }
                 let read_type = |text: &str| types::read(context, text);
                 let query = match self {
-                    Self::OfTable(imports) => imports.step(step, runs.get(row)?, answer, &read_type)?,
+                    Self::OfTable(imports) => imports.step(&job, step, runs.get(row)?, answer, &read_type)?,
                     Self::External(_) if step == "error" => recent_error(answer),
                     Self::External(_) if step == "host" => answer_host(answer)?,
                     Self::External(imports) if step == "keep clients" => {
-                        imports.keep_clients(answer == "true");
+                        imports.keep_clients(&job, answer == "true");
                         String::new()
                     }
-                    Self::External(imports) => answer_external(step, answer, &imports.kept(), &read_type)?,
+                    Self::External(imports) if step == "forget" => {
+                        imports.forget(answer);
+                        String::new()
+                    }
+                    Self::External(imports) => answer_external(step, answer, &imports.kept(&job), &read_type)?,
                 };
                 writer.set(row, Some(&query))?;
             }

@@ -3,6 +3,7 @@
 //! [`Session::open`] connects. [`Session::plan`] takes what is stored and gives a [`Pass`]. [`Pass::scan`] gives batches
 //! through a [`Scan`], and [`Scan::finish`] gives the [`Commit`]: the only source of checkpoints.
 
+mod arrivals;
 mod bare;
 mod clients;
 mod commit;
@@ -23,6 +24,7 @@ mod settings;
 mod tail;
 mod unused;
 
+pub use arrivals::{Arrivals, News, SpareClients};
 pub use bare::{BareScan, Narrowing, check_bare};
 pub use clients::Clients;
 pub use commit::{Commit, Staged};

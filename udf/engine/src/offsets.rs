@@ -53,7 +53,7 @@ impl TopicOffsets {
         self.0.iter().flat_map(|(topic, offsets)| offsets.iter().map(move |(&at, &offset)| (&**topic, at, offset)))
     }
 
-    fn get(&self, topic: &str, partition: i32) -> Option<i64> {
+    pub(crate) fn get(&self, topic: &str, partition: i32) -> Option<i64> {
         self.0.get(topic)?.get(&partition).copied()
     }
 

@@ -46,6 +46,11 @@ impl Session {
         &*self.source
     }
 
+    /// Its topics, as they are now.
+    pub(crate) fn describe(&self) -> Result<Vec<TopicLog>> {
+        self.source.describe_all(&plan::topic_names(self.source(), &self.settings.topics)?)
+    }
+
     /// Fixes the range of each partition: from where `history` says to resume, to its end as it is now.
     pub fn plan(&self, history: &History) -> Result<Pass> {
         let names = plan::topic_names(self.source(), &self.settings.topics)?;
@@ -73,7 +78,7 @@ impl Session {
     pub fn copy_to_group(&self, positions: &TopicOffsets) -> Result<()> {
         let group = self.settings.properties.get(key::GROUP_ID).unwrap_or_default();
         let mut offsets = ByTopic::new();
-        for topic in self.source.describe_all(&plan::topic_names(self.source(), &self.settings.topics)?)? {
+        for topic in self.describe()? {
             let mut own = positions.of_topic(&topic.name);
             own.retain(|partition, _| topic.partitions.iter().any(|log| log.partition == *partition));
             offsets.insert(topic.name, own);

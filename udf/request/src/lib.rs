@@ -16,5 +16,6 @@ pub use properties::{
 };
 pub use statement::{
     Definition, Enclosing, Import, ImportTarget, MAX_SCRIPT_BYTES, Parameter, Purpose, Statement, StatementKind,
-    TableName, parse_definitions, parse_import, parse_script, parse_script_with, pragma, purpose, script_too_large,
+    TableName, outlasts_its_connection, parse_definitions, parse_import, parse_script, parse_script_with, pragma,
+    purpose, script_too_large,
 };

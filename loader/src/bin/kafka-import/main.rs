@@ -9,9 +9,6 @@ use std::process::ExitCode;
 
 use clap::Parser;
 
-/// `EX_TEMPFAIL` of sysexits.h.
-const RETRY_MAY_HELP: u8 = 75;
-
 /// Imports Kafka topics into DuckDB, exactly once.
 #[derive(Parser)]
 #[command(
@@ -26,11 +23,5 @@ struct Arguments {
 
 fn main() -> ExitCode {
     let command = Arguments::parse().command;
-    match signals::watch().and_then(|cancel| command.run(&cancel)) {
-        Ok(()) => ExitCode::SUCCESS,
-        Err(error) => {
-            terminal::report_failure(&error);
-            if error.retryable { ExitCode::from(RETRY_MAY_HELP) } else { ExitCode::FAILURE }
-        }
-    }
+    terminal::exit_code(signals::watch(command.time_to_stop()).and_then(|cancel| command.run(&cancel))).into()
 }

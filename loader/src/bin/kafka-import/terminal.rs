@@ -19,6 +19,15 @@ pub(crate) fn host(format: Format, cancel: &Cancel) -> Host {
     Host { cancel: cancel.clone(), observer: Arc::new(Terminal { format, cancel: cancel.clone() }) }
 }
 
+/// Reports a failure.
+pub(crate) fn exit_code(outcome: Result<(), Error>) -> u8 {
+    /// `EX_TEMPFAIL` of sysexits.h.
+    const RETRY_MAY_HELP: u8 = 75;
+    let Err(error) = outcome else { return 0 };
+    report_failure(&error);
+    if error.retryable { RETRY_MAY_HELP } else { 1 }
+}
+
 /// Tells the user, and the scheduler if one has started this process.
 pub(crate) fn report_failure(error: &Error) {
     let _ = writeln!(stderr(), "Error: {}", printable(&error.to_string()));

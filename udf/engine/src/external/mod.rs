@@ -11,6 +11,7 @@ use serde_json::json;
 pub use spark_task::SparkTask;
 
 use crate::resume::way_past;
+use crate::session::Session;
 use crate::settings::{KeptClients, Settings};
 
 /// What keeps the rows.
@@ -55,7 +56,7 @@ impl Host {
             ErrorKind::Loss(loss) => &way_past(loss),
             ErrorKind::NothingToInferFrom => "Run it again once there are records, or give COLUMNS.",
             ErrorKind::NewField => "Give it a column in COLUMNS, or use ON_NEW_FIELD = 'warn'.",
-            ErrorKind::Other | ErrorKind::NeedsStaging => return error,
+            ErrorKind::Other | ErrorKind::NeedsStaging | ErrorKind::Conflict => return error,
         };
         error.hint(hint)
     }
@@ -65,6 +66,7 @@ impl Host {
 pub fn answer_external(question: &str, text: &str, kept: &KeptClients, read_type: ReadType) -> Result<String> {
     match question {
         "type" => Ok(to_json(&read_type(text)?)),
+        "reach" => return reach(from_json(text)?, kept).map(|()| String::new()),
         "source" => spark::Source::new(from_json(text)?, read_type).map(|source| to_json(&source)),
         "ends" => from_json::<spark::Source>(text)?.ends(kept).map(|ends| to_json(&ends)),
         "advance" => from_json::<spark::Advance>(text)?.answer(kept).map(|advanced| to_json(&advanced)),
@@ -72,6 +74,11 @@ pub fn answer_external(question: &str, text: &str, kept: &KeptClients, read_type
         _ => Err(Error::new("kafka_external is for kafka-import's own clients, and has no such question")),
     }
     .map_err(Host::reworded)
+}
+
+/// Connects for an import that is about to run, so that a dead broker is met while no lock is held.
+fn reach(properties: Vec<(String, String)>, kept: &KeptClients) -> Result<()> {
+    Session::open(kept.settings(Properties::parse(properties)?)?)?.describe().map(drop)
 }
 
 fn to_json(value: &impl serde::Serialize) -> String {

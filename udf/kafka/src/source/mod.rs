@@ -9,6 +9,7 @@ mod wire;
 use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
+use std::thread::Thread;
 
 use kafka_import_base::{Error, Record, RecordRun, Result};
 pub use range::{Next, RangeReader};
@@ -120,6 +121,11 @@ pub trait Source: Send + Sync {
 
     /// It may start to fetch the demand's ranges at once.
     fn readers(&self, demand: Demand) -> Result<OpenReader>;
+
+    /// For partitions that have been described. `None` where one can only ask again and again.
+    fn watch(&self, _partitions: &direct::Places, _waiter: Thread) -> Option<direct::Watch> {
+        None
+    }
 }
 
 /// Fetches one partition at a time, in the order of its offsets.

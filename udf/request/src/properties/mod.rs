@@ -156,6 +156,13 @@ impl Properties {
         self
     }
 
+    /// Those that say how to reach the brokers, and those whose names start with one of `also`.
+    pub fn for_brokers(&self, also: &[&str]) -> Result<Self> {
+        const STARTS: [&str; 9] =
+            ["BOOTSTRAP_", "CONNECTION_", "CLIENT_", "SECURITY_", "SSL_", "SASL_", "AWS_", "STALL_", "POLL_"];
+        Self::parse(self.pairs().filter(|(name, _)| STARTS.iter().chain(also).any(|start| name.starts_with(start))))
+    }
+
     /// These properties, and of `defaults` those that are not among them.
     pub fn over(mut self, defaults: Self) -> Self {
         for (name, value) in defaults.own {

@@ -20,7 +20,7 @@ pub use enclosing::Enclosing;
 pub use import::{Definition, Import, ImportTarget, parse_definitions, parse_import};
 use kafka_import_base::{Error, Result};
 pub use parameters::{Parameter, parse_script_with};
-pub use purposes::{Purpose, pragma, purpose};
+pub use purposes::{Purpose, outlasts_its_connection, pragma, purpose};
 pub use script::{Statement, StatementKind, parse_script};
 pub use table_name::TableName;
 

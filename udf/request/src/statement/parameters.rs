@@ -8,7 +8,7 @@ use super::script::{Statement, StatementKind, parse_script};
 use crate::properties::Properties;
 
 /// A value that the caller gives a script, under a name.
-#[derive(Clone)]
+#[derive(Clone, serde::Serialize, serde::Deserialize)]
 pub struct Parameter {
     name: String,
     value: String,

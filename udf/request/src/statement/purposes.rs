@@ -26,6 +26,16 @@ pub fn pragma(statement: &str) -> Option<(String, &str)> {
     Some((name.to_ascii_lowercase(), &statement[cursor.peek().ok()?.start.offset..]))
 }
 
+/// Whether it attaches a database or makes a secret, which all connections of one DuckDB then have.
+pub fn outlasts_its_connection(statement: &str) -> bool {
+    let mut cursor = Cursor::new(statement);
+    cursor.sees("ATTACH") == Ok(true) || (cursor.sees("CREATE") == Ok(true) && names_a_secret(&mut cursor))
+}
+
+fn names_a_secret(cursor: &mut Cursor) -> bool {
+    (0..5).any(|_| cursor.take().is_ok_and(|token| token.is("SECRET")))
+}
+
 /// Tells from a statement's first words what it is for.
 pub fn purpose(statement: &str) -> Result<Purpose> {
     // Only some settings: others write files, such as a log.
@@ -56,6 +66,5 @@ pub fn purpose(statement: &str) -> Result<Purpose> {
     }
     let is_set_up = SET_UP.iter().any(|start| cursor.sees(start) == Ok(true));
     // A persistent secret is a file of its own, which no rollback restores.
-    let is_secret = (0..5).any(|_| cursor.take().is_ok_and(|token| token.is("SECRET")));
-    Ok(if is_set_up && !is_secret { Purpose::SetUp } else { Purpose::Other })
+    Ok(if is_set_up && !names_a_secret(&mut cursor) { Purpose::SetUp } else { Purpose::Other })
 }

@@ -32,7 +32,7 @@ pub(crate) fn columns() -> Vec<Column> {
 }
 
 /// How one step of a check went.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub enum Status {
     Ok,
     Warning,
@@ -52,7 +52,7 @@ impl Status {
 }
 
 /// One row of `kafka_check`.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, serde::Serialize, serde::Deserialize)]
 pub struct CheckLine {
     pub step: String,
     pub status: Status,

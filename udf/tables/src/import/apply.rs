@@ -4,7 +4,7 @@
 use std::collections::{HashMap, HashSet};
 
 use kafka_import_base::stored::v2;
-use kafka_import_base::{Column, Error, Result, fill, quote};
+use kafka_import_base::{Column, Error, ErrorKind, Result, fill, quote};
 use kafka_import_request::key;
 use serde::Deserialize;
 
@@ -149,6 +149,7 @@ impl Inspected {
         let table = self.owner.shown();
         if !self.filing.is_current(&entries.unwrap_or_default()) {
             return Err(Error::outage(format!("the checkpoint of {table} has moved since kafka_stage read it"))
+                .of_kind(ErrorKind::Conflict)
                 .hint("Another import came in between. Run kafka_stage again."));
         }
         let (tables, now): (HashMap<_, _>, HashSet<_>) =
@@ -159,6 +160,7 @@ impl Inspected {
         };
         if !marked.iter().all(is_same_table) || !comments(marked).all(is_same_comment) {
             return Err(Error::outage(format!("{table} has been replaced or commented on since kafka_stage read it"))
+                .of_kind(ErrorKind::Conflict)
                 .hint("Run kafka_stage again."));
         }
         Ok((self.owner.is_schema() || !marked.is_empty()).then(|| self.mark()))

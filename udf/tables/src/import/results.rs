@@ -30,7 +30,7 @@ pub(super) struct Results {
 }
 
 /// What a host learns of an import or a retry, from the variable `kafka_summary`. It may yet be rolled back.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Summary {
     pub run: String,
     pub report: Report,

@@ -1,5 +1,6 @@
 //! The runs under way, from the request until their tables have been found. Each then goes from `phase` to phase.
 
+use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
 use kafka_import_base::{Column, Error, ReadType, Result, lock};
@@ -21,7 +22,8 @@ use crate::table::{Books, Catalog};
 #[derive(Default)]
 pub struct Imports {
     runs: Runs<Run>,
-    kept: Mutex<KeptClients>,
+    /// By job, so that one whose broker does not answer holds up no other.
+    kept: Mutex<HashMap<String, KeptClients>>,
 }
 
 #[derive(Default)]
@@ -37,17 +39,26 @@ enum Run {
 
 impl Imports {
     /// For a host that repeats an import: whether its connections stay open for the next.
-    pub fn keep_clients(&self, keeps: bool) {
-        let mut kept = lock(&self.kept);
-        *kept = if keeps { kept.clone().keeping() } else { KeptClients::default() };
+    pub fn keep_clients(&self, job: &str, keeps: bool) {
+        if keeps {
+            lock(&self.kept).entry(job.to_owned()).or_insert_with(|| KeptClients::default().keeping());
+        } else {
+            // Closing a client can take a while, so the lock is given up first.
+            let _closing = lock(&self.kept).remove(job);
+        }
     }
 
-    pub fn kept(&self) -> KeptClients {
-        lock(&self.kept).clone()
+    pub fn kept(&self, job: &str) -> KeptClients {
+        lock(&self.kept).get(job).cloned().unwrap_or_default()
+    }
+
+    /// For a host that closes a connection: frees the threads and files of its last run.
+    pub fn forget(&self, id: &str) {
+        self.runs.remove(id);
     }
 
     /// `kafka_step`: takes the answer to one query into a run, and gives the next query.
-    pub fn step(&self, step: &str, id: Option<&str>, answer: &str, read_type: ReadType) -> Result<String> {
+    pub fn step(&self, job: &str, step: &str, id: Option<&str>, answer: &str, read_type: ReadType) -> Result<String> {
         let step = Step::named(step)?;
         if step == Step::Like {
             return query::with_catalog(answer, read_type);
@@ -62,7 +73,7 @@ impl Imports {
         self.advance(id, |run| match (run, step) {
             (Run::Asked(request), Step::Catalog) => {
                 let catalog = Catalog::parse(answer).map_err(|error| out_of_order().detail(error.to_string()))?;
-                let located = Located::new(id, request, Arc::new(catalog), None, self.kept(), read_type)?;
+                let located = Located::new(id, request, Arc::new(catalog), None, self.kept(job), read_type)?;
                 let query = located.books_query();
                 Ok((Run::Located(located.into()), query))
             }

@@ -37,6 +37,10 @@ impl<T> Runs<T> {
     }
 
     pub(super) fn remove(&self, id: &str) {
-        lock(&self.0).retain(|(known, _)| known != id);
+        let mut runs = lock(&self.0);
+        let removed = runs.iter().position(|(known, _)| known == id).and_then(|place| runs.remove(place));
+        // A run may wait for its threads when it is dropped, which other runs need not.
+        drop(runs);
+        drop(removed);
     }
 }

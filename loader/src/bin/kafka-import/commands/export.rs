@@ -9,7 +9,7 @@ use kafka_import_lake::{FileSize, rejected_folder};
 use kafka_import_loader::{ExportOptions, Format, export};
 
 use super::run::{duration, job_name};
-use crate::terminal;
+use crate::{signals, terminal};
 
 #[derive(Args)]
 pub(crate) struct Arguments {
@@ -51,6 +51,7 @@ pub(crate) struct Arguments {
 }
 
 pub(super) fn run(arguments: Arguments, cancel: &Cancel) -> Result<()> {
+    let _scheduler = signals::link_to_scheduler()?;
     let properties = super::property_arguments::parse(&arguments.properties)?;
     let Arguments { folder, partition_by, file_size, until_caught_up, lock_timeout, status_of, .. } = arguments;
     let options =

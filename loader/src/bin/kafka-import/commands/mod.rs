@@ -5,14 +5,18 @@ mod completions;
 mod demo;
 mod export;
 mod inspect;
+mod page_arguments;
 mod pause;
 mod properties;
 mod property_arguments;
 mod run;
 mod schedule;
 mod script_arguments;
+mod serve;
 mod status;
 mod verify;
+
+use std::time::Duration;
 
 use clap::Subcommand;
 use kafka_import_base::{Cancel, Result};
@@ -29,6 +33,8 @@ pub(crate) enum Command {
     Export(export::Arguments),
     /// Run the scripts of a jobs file again and again, until stopped
     Schedule(schedule::Arguments),
+    /// Keep the database open: run the jobs, follow topics, and answer SQL from PostgreSQL clients
+    Serve(serve::Arguments),
     /// Show each job and table with its lag and last error, even while the database is locked
     Status(status::Arguments),
     /// Start no more runs of a scheduled job
@@ -46,6 +52,11 @@ pub(crate) enum Command {
 }
 
 impl Command {
+    /// After a signal. A server first moves its log into the database file.
+    pub(crate) fn time_to_stop(&self) -> Duration {
+        Duration::from_secs(if matches!(self, Self::Serve(_)) { 30 } else { 1 })
+    }
+
     pub(crate) fn run(self, cancel: &Cancel) -> Result<()> {
         match self {
             Self::Run(arguments) => run::run(arguments, cancel),
@@ -53,6 +64,7 @@ impl Command {
             Self::Inspect(arguments) => inspect::run(arguments, cancel),
             Self::Export(arguments) => export::run(arguments, cancel),
             Self::Schedule(arguments) => schedule::run(arguments, cancel),
+            Self::Serve(arguments) => serve::run(arguments, cancel),
             Self::Status(arguments) => status::run(arguments, cancel),
             Self::Pause(arguments) => pause::run(arguments, true, cancel),
             Self::Resume(arguments) => pause::run(arguments, false, cancel),

@@ -3,11 +3,11 @@
 use std::time::Duration;
 
 use clap::Args;
-use kafka_import_base::{Cancel, Error, Result};
-use kafka_import_loader::{JOB_VARIABLE, JobOptions, Parameter, run_job};
+use kafka_import_base::{Cancel, Result};
+use kafka_import_loader::{DEFAULT_COMMIT_EVERY, JOB_VARIABLE, JobOptions, Parameter, refuse_rejects, run_job};
 
 use super::script_arguments::ScriptArguments;
-use crate::terminal;
+use crate::{signals, terminal};
 
 #[derive(Args)]
 #[command(override_usage = "kafka-import run [OPTIONS] <DB> <FILE>\n       kafka-import run [OPTIONS] <DB> -c <SQL>")]
@@ -32,7 +32,7 @@ pub(crate) struct Arguments {
     until_caught_up: bool,
 
     /// The records that each repetition commits
-    #[arg(long, value_name = "RECORDS", default_value_t = 1_000_000, requires = "until_caught_up", value_parser = clap::value_parser!(u64).range(1..=i64::MAX as u64))]
+    #[arg(long, value_name = "RECORDS", default_value_t = DEFAULT_COMMIT_EVERY, requires = "until_caught_up", value_parser = clap::value_parser!(u64).range(1..=i64::MAX as u64))]
     commit_every: u64,
 }
 
@@ -43,13 +43,10 @@ pub(super) fn run(arguments: Arguments, cancel: &Cancel) -> Result<()> {
         parameters: arguments.parameters,
         lock_timeout: arguments.lock_timeout,
         commit_every: arguments.until_caught_up.then_some(arguments.commit_every),
+        scheduler: signals::link_to_scheduler()?,
     };
-    match run_job(&job.database, &job.script()?, &options, &terminal::host(job.format, cancel))? {
-        rejected @ 1.. if arguments.fail_on_rejects => Err(Error::new(format!("records were rejected: {rejected}"))
-            .detail("The script ran to its end, and what it committed is kept.")
-            .hint("They are in _kafka.rejected. Once the table is mended, PRAGMA kafka_retry_rejected imports them.")),
-        _ => Ok(()),
-    }
+    let rejected = run_job(&job.database, &job.script()?, &options, &terminal::host(job.format, cancel))?;
+    if arguments.fail_on_rejects { refuse_rejects(rejected) } else { Ok(()) }
 }
 
 /// Which job this process is, if a scheduler has started it.

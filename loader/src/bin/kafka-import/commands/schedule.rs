@@ -1,13 +1,13 @@
 //! `kafka-import schedule`.
 
-use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::Args;
 use kafka_import_base::{Cancel, Result};
-use kafka_import_loader::{Format, MaxLag, ScheduleOptions, parse_address, parse_duration, schedule};
+use kafka_import_loader::{Format, ScheduleOptions, parse_duration, schedule};
 
+use super::page_arguments::PageArguments;
 use crate::terminal;
 
 #[derive(Args)]
@@ -28,19 +28,14 @@ pub(crate) struct Arguments {
     #[arg(long, value_enum, default_value_t = Format::Table, ignore_case = true)]
     format: Format,
 
-    /// Serve a page, /metrics and /health. A port alone is on 127.0.0.1
-    #[arg(long, value_name = "[ADDRESS:]PORT", value_parser = parse_address)]
-    listen: Option<SocketAddr>,
-
-    /// Make /health fail if a table is further behind than this time (5m) or number of records (1000)
-    #[arg(long, value_name = "LAG", requires = "listen")]
-    max_lag: Vec<MaxLag>,
+    #[command(flatten)]
+    page: PageArguments,
 }
 
 pub(super) fn run(arguments: Arguments, cancel: &Cancel) -> Result<()> {
-    let Arguments { database, jobs_file, lock_timeout, format, listen, max_lag } = arguments;
+    let Arguments { database, jobs_file, lock_timeout, format, page } = arguments;
     schedule(
-        ScheduleOptions { database, jobs_file, lock_timeout, format, listen, max_lag },
+        ScheduleOptions { database, jobs_file, lock_timeout, format, page: page.options() },
         &terminal::host(format, cancel),
     )
 }

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use clap::Args;
 use kafka_import_base::{Cancel, Result};
-use kafka_import_loader::{Format, MaxLag, parse_address, serve_status, show_status};
+use kafka_import_loader::{Format, MaxLag, PageOptions, parse_address, serve_status, show_status};
 
 use crate::terminal;
 
@@ -30,12 +30,19 @@ pub(crate) struct Arguments {
     /// Keep running, and serve a page, /metrics and /health. A port alone is on 127.0.0.1
     #[arg(long, value_name = "[ADDRESS:]PORT", value_parser = parse_address, conflicts_with = "format")]
     listen: Option<SocketAddr>,
+
+    /// A name under which browsers reach the page, besides localhost and this machine's own
+    #[arg(long, value_name = "NAME", requires = "listen")]
+    host_name: Vec<String>,
 }
 
-pub(super) fn run(Arguments { database, format, max_lag, live, listen }: Arguments, cancel: &Cancel) -> Result<()> {
+pub(super) fn run(
+    Arguments { database, format, max_lag, live, listen, host_name }: Arguments,
+    cancel: &Cancel,
+) -> Result<()> {
     let host = terminal::host(format, cancel);
     match listen {
-        Some(address) => serve_status(address, &database, max_lag, &host),
+        Some(address) => serve_status(&database, PageOptions { address, max_lag, host_names: host_name }, &host),
         None => show_status(&database, live, &max_lag, &host),
     }
 }

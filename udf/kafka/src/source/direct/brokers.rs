@@ -25,6 +25,8 @@ pub(crate) struct Brokers {
     idle: Mutex<Vec<(Connection, Instant)>>,
     /// What the last scan found the link to take.
     pub(super) fetch_bytes: AtomicUsize,
+    /// How soon a wait notices that it has been cancelled.
+    moment: Duration,
 }
 
 /// One request, whose answer starts with the time for which the broker then ignores the connection.
@@ -49,7 +51,12 @@ pub(super) struct Answer {
 impl Brokers {
     pub(crate) fn new(settings: &BrokerSettings) -> Self {
         let (leaders, idle, fetch_bytes) = Default::default();
-        Self { settings: settings.clone(), leaders, idle, fetch_bytes }
+        Self { settings: settings.clone(), leaders, idle, fetch_bytes, moment: Duration::from_millis(100) }
+    }
+
+    /// With connections of their own, whose threads seldom wake.
+    pub(super) fn for_long_waits(&self) -> Self {
+        Self { moment: Duration::from_secs(5), ..Self::new(&self.settings) }
     }
 
     pub(crate) fn set_leaders(&self, topic: &str, leaders: impl Iterator<Item = (i32, Address)>) {
@@ -103,7 +110,7 @@ impl Brokers {
 
     fn connect(&self, broker: &Address, patience: Duration) -> Result<Connection> {
         const API_VERSIONS: Api = (18, 0);
-        let mut connection = Connection::open(broker, &self.settings, patience)?;
+        let mut connection = Connection::open(broker, &self.settings, patience, self.moment)?;
         let answer = connection.ask(API_VERSIONS, &Output::default())?;
         let mut input = Input(&answer);
         check(input.i16()?)?;

@@ -13,7 +13,6 @@ use crate::source::probe::Address;
 use crate::source::wire::{Api, Output, answer_body, missing_bytes, request};
 use crate::tls::{Handshake, HandshakeFailure};
 
-const WAIT: Duration = Duration::from_millis(100);
 /// As for librdkafka: one batch may be as large as the broker allows.
 const MAX_ANSWER_BYTES: usize = 1_000_000_000;
 
@@ -40,7 +39,13 @@ pub(super) struct Connection {
 }
 
 impl Connection {
-    pub(super) fn open(address: &Address, settings: &BrokerSettings, patience: Duration) -> Result<Self> {
+    /// `moment` is the longest that one call to `receive` waits.
+    pub(super) fn open(
+        address: &Address,
+        settings: &BrokerSettings,
+        patience: Duration,
+        moment: Duration,
+    ) -> Result<Self> {
         let failed = |cause| broken(address, cause);
         let socket = connect(address, patience).map_err(failed)?;
         let timeouts = socket.try_clone().map_err(failed)?;
@@ -60,7 +65,7 @@ impl Connection {
                     },
                 )?),
             };
-        timeouts.set_read_timeout(Some(WAIT)).map_err(failed)?;
+        timeouts.set_read_timeout(Some(moment)).map_err(failed)?;
         Ok(Self {
             address: address.clone(),
             stream,

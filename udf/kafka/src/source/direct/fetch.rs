@@ -7,7 +7,7 @@ use bytes::Bytes;
 use kafka_import_base::{Error, Result};
 
 use super::batches::{Aborted, Extent};
-use crate::source::wire::{Api, Input, Output, check};
+use crate::source::wire::{Api, Input, Output, check, malformed};
 
 /// The first version with zstd (Kafka 2.1), and the last that only a leader answers.
 pub(super) const FETCH: Api = (1, 10);
@@ -53,8 +53,10 @@ pub(super) fn request(parts: &[Asked], bytes: usize, wait: Duration) -> Output {
     request.i32(forgotten_topics)
 }
 
-/// What the answer has for each of `parts`, if it names it.
-pub(super) fn read_answer(body: &Bytes, parts: &[Asked]) -> Result<Vec<Option<Result<Chunk>>>> {
+/// By topic and partition: the error code, the last stable offset, the aborted transactions and the batches.
+type Found<'a> = HashMap<(&'a [u8], i32), (i16, i64, Vec<Aborted>, Bytes)>;
+
+fn parse(body: &Bytes) -> Result<Found<'_>> {
     let mut input = Input(body);
     let (code, _session) = (input.i16()?, input.i32()?);
     check(code)?;
@@ -69,6 +71,22 @@ pub(super) fn read_answer(body: &Bytes, parts: &[Asked]) -> Result<Vec<Option<Re
             Ok(())
         })
     })?;
+    Ok(found)
+}
+
+/// The last stable offset of each of `parts`.
+pub(super) fn stable_ends(body: &Bytes, parts: &[Asked]) -> Result<Vec<i64>> {
+    let found = parse(body)?;
+    let end = |part: &Asked| {
+        let (code, stable_end, ..) = found.get(&(part.topic.as_bytes(), part.partition)).ok_or_else(malformed)?;
+        check(*code).map(|()| *stable_end)
+    };
+    parts.iter().map(end).collect()
+}
+
+/// What the answer has for each of `parts`, if it names it.
+pub(super) fn read_answer(body: &Bytes, parts: &[Asked]) -> Result<Vec<Option<Result<Chunk>>>> {
+    let mut found = parse(body)?;
     let chunk = |offset, (code, stable_end, aborted, bytes): (_, _, _, Bytes)| {
         check(code)?;
         let extent = Extent::of(&bytes, offset)?;

@@ -18,6 +18,7 @@ mod run;
 mod schedule;
 mod sizing;
 mod takeover;
+mod watch;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -30,6 +31,7 @@ pub use fetch::{Chunk, chunks_of_answer};
 use kafka_import_base::{Error, Result};
 use reader::DirectReader;
 use takeover::Takeover;
+pub use watch::{Places, Watch, is_past};
 
 use super::{Demand, OpenReader};
 use crate::security::Login;

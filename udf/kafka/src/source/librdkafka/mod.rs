@@ -14,6 +14,7 @@ mod sized;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::atomic::Ordering;
 use std::sync::{Arc, Mutex};
+use std::thread::Thread;
 use std::time::{Duration, Instant};
 
 use admin::{Attempt, Described, OffsetQuery, Setback};
@@ -42,6 +43,10 @@ impl Librdkafka {
             admin: Mutex::new(admin),
             direct: Arc::new(direct::Brokers::new(settings)),
         })
+    }
+
+    fn asks_itself(&self) -> bool {
+        self.settings.fetch_client != FetchClient::Librdkafka && direct::applies(&self.settings)
     }
 
     /// Repeats `attempt` through elections and restarts, until the stall limit. There is at least one topic.
@@ -194,9 +199,12 @@ impl Source for Librdkafka {
         if positions.values().all(Vec::is_empty) {
             return Ok(ByTopic::new());
         }
-        let asks_itself = self.settings.fetch_client != FetchClient::Librdkafka && direct::applies(&self.settings);
-        let own = asks_itself.then(|| direct::find_cuts(&self.direct, positions).ok()).flatten();
+        let own = self.asks_itself().then(|| direct::find_cuts(&self.direct, positions).ok()).flatten();
         own.map_or_else(|| cuts::find(&self.settings, positions), Ok)
+    }
+
+    fn watch(&self, partitions: &direct::Places, waiter: Thread) -> Option<direct::Watch> {
+        self.asks_itself().then(|| direct::Watch::start(&self.direct, partitions, waiter).ok()).flatten()
     }
 
     fn readers(&self, demand: Demand) -> Result<OpenReader> {

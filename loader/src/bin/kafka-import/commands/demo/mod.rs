@@ -29,6 +29,12 @@ CREATE TABLE RETAIL.SALES_POSITIONS (
 
 const SHOW_ROWS: &str = "SELECT * FROM RETAIL.SALES_POSITIONS ORDER BY SALE_TIME;";
 
+const SEE_IT_LIVE: &str = "\
+-- To see a table fill while you query it, serve that script, and connect with any PostgreSQL client:
+--   printf '[[job]]\\nscript = \"job.sql\"\\nfollow = true\\n' > jobs.toml
+--   KAFKA_IMPORT_SQL_PASSWORD=secret kafka-import serve shop.duckdb jobs.toml --sql 5433 --listen 9308
+--   psql postgresql://me:secret@localhost:5433/shop";
+
 pub(super) fn run(cancel: &Cancel) -> Result<()> {
     let folder = tempfile::tempdir().map_err(failed("create a temporary folder"))?;
     let database = folder.path().join("shop.duckdb");
@@ -62,7 +68,8 @@ FROM SCRIPT KAFKA_CONSUMER WITH
     say(format_args!("-- {} more sales have arrived. The same statement imports only those.", EVENING.len()))?;
     show_and_run(&import)?;
     show_and_run(SHOW_ROWS)?;
-    say("-- For a topic of your own, start from a script in sql/: kafka-import run shop.duckdb job.sql")
+    say("-- For a topic of your own, start from a script in sql/: kafka-import run shop.duckdb job.sql")?;
+    say(SEE_IT_LIVE)
 }
 
 fn say(paragraph: impl Display) -> Result<()> {
