@@ -85,7 +85,7 @@ impl Arrivals {
         (self.has_moved, self.positions) = (positions != self.positions, positions);
     }
 
-    /// It waits only for answers that the brokers give at once.
+    /// It waits only for answers that the brokers give at once. An error is a reason to run the import too.
     pub fn news(&mut self) -> Result<News> {
         let is_stale = self.survey.as_ref().is_none_or(|survey| survey.when.0.elapsed() >= SURVEY_EVERY);
         let has_changed =
@@ -104,9 +104,9 @@ impl Arrivals {
                 .iter_mut()
                 .for_each(|(place, end)| *end = heard.get(place).map_or(*end, |heard| *heard.max(end))),
             // A leader has moved, or the log has lost what was to be read next.
-            Some(Err(_)) => {
+            Some(Err(trouble)) => {
                 survey.watch = None;
-                return Ok(News::Work);
+                return Err(trouble);
             }
             None if is_stale => wait = POLL_EVERY,
             None => {

@@ -18,7 +18,7 @@ use crate::table::{BOOKS_COMMENT, Comment, Key, Table};
 #[derive(Deserialize)]
 struct Now {
     entries: Option<Vec<(Key, String)>>,
-    tables: Option<Vec<(String, u64)>>,
+    tables: Option<Vec<(String, (u64, u64))>>,
     comments: Option<Vec<CommentNow>>,
 }
 
@@ -154,14 +154,16 @@ impl Inspected {
         }
         let (tables, now): (HashMap<_, _>, HashSet<_>) =
             (tables.into_iter().flatten().collect(), now.into_iter().flatten().collect());
-        let is_same_table = |(table, _): &(Table, _)| self.catalog.oid(table) == tables.get(&table.name).copied();
+        let is_same_table = |(table, _): &(Table, _)| self.catalog.version(table) == tables.get(&table.name).copied();
         let is_same_comment = |Comment { table, column, before, .. }: Comment| {
             !self.was_there(&table) || now.contains(&(table, column, before))
         };
         if !marked.iter().all(is_same_table) || !comments(marked).all(is_same_comment) {
-            return Err(Error::outage(format!("{table} has been replaced or commented on since kafka_stage read it"))
-                .of_kind(ErrorKind::Conflict)
-                .hint("Run kafka_stage again."));
+            return Err(Error::outage(format!(
+                "{table} has been replaced, altered or commented on since kafka_stage read it"
+            ))
+            .of_kind(ErrorKind::Conflict)
+            .hint("Run kafka_stage again."));
         }
         Ok((self.owner.is_schema() || !marked.is_empty()).then(|| self.mark()))
     }

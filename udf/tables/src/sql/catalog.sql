@@ -9,7 +9,7 @@
     'tables', (
         SELECT list(json_array(
             database_name, schema_name, table_name, table_oid, temporary, in_search_path(database_name, schema_name),
-            check_constraint_count, comment
+            check_constraint_count, comment, hash(sql)
         ))
         FROM duckdb_tables()
     ),

@@ -53,6 +53,8 @@ struct ListedTable {
     in_search_path: bool,
     checks: u64,
     comment: Option<String>,
+    /// A hash of its `CREATE TABLE`.
+    definition: u64,
     /// All of them for a table with a wanted name, else only those with a mark.
     #[serde(skip)]
     columns: Vec<ListedColumn>,
@@ -193,10 +195,15 @@ impl Catalog {
 
     /// What DuckDB knows the table by until the database is closed.
     pub(crate) fn oid(&self, table: &Table) -> Option<u64> {
+        self.version(table).map(|(oid, _)| oid)
+    }
+
+    /// Its oid, and a number that changes when it is altered.
+    pub(crate) fn version(&self, table: &Table) -> Option<(u64, u64)> {
         let is_it = |entry: &&ListedTable| {
             (&entry.database, &entry.schema, &entry.name) == (&table.database, &table.schema, &table.name)
         };
-        self.tables.iter().find(is_it).map(|entry| entry.oid)
+        self.tables.iter().find(is_it).map(|entry| (entry.oid, entry.definition))
     }
 
     pub(crate) fn find(&self, name: &TableName) -> Option<Table> {
