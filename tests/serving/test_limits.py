@@ -98,8 +98,11 @@ def test_readers_are_limited_and_idle_strangers_shut_nobody_out(server):
         (f"SELECT 1{'+1' * 20_000}", "depth"),
         (f"SELECT {'NOT ' * 40_000} true", "depth"),
         (f"SELECT {'CASE WHEN true THEN ' * 10_000} 1 {'END ' * 10_000}", "depth"),
+        ("SELECT len(RANGE(2_000_000))", "1000000 items"),
+        ("FROM unnest(generate_series(1, 2e6::BIGINT))", "1000000 items"),
+        ("SELECT repeat(item, 2000000) FROM orders LIMIT 1", "1000000 items"),
     ],
-    ids=["size", "brackets", "words", "a sum", "negations", "cases"],
+    ids=["size", "brackets", "words", "a sum", "negations", "cases", "a list", "an unnested list", "a text"],
 )
 def test_a_statement_past_a_limit_is_refused(shop, sql, limit):
     with pytest.raises(psycopg.Error, match=limit):

@@ -6,8 +6,8 @@ use kafka_import_base::quote::literal;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-use super::catalog;
 use super::error::{Result, SqlError, state};
+use super::{catalog, huge_values};
 use crate::duckdb::{Cell, Connection, Row};
 
 const QUERIES: [&str; 4] = ["SELECT_NODE", "SET_OPERATION_NODE", "RECURSIVE_CTE_NODE", "CTE_NODE"];
@@ -74,13 +74,17 @@ impl Guard {
             connection.check_syntax(sql)?;
             return Err(only_queries().hint("A PIVOT must list its values, as in ON year IN (2025, 2026)."));
         }
-        let mut pending = vec![&tree];
-        while let Some(value) = pending.pop() {
+        // Each with the key that it stands under.
+        let mut pending = vec![("", &tree)];
+        while let Some((key, value)) = pending.pop() {
             match value {
-                Value::Array(items) => pending.extend(items),
+                Value::Array(items) => pending.extend(items.iter().map(|item| ("", item))),
                 Value::Object(node) => {
                     self.check_node(connection, node, has_catalog)?;
-                    pending.extend(node.values());
+                    if let Some(name) = value["function_name"].as_str().filter(|_| key != "function") {
+                        huge_values::check(&name.to_lowercase(), value)?;
+                    }
+                    pending.extend(node.iter().map(|(key, value)| (key.as_str(), value)));
                 }
                 _ => {}
             }

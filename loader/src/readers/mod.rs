@@ -8,6 +8,7 @@ mod catalog;
 mod command;
 mod error;
 mod guard;
+mod huge_values;
 mod login;
 mod portal;
 mod query;
