@@ -90,6 +90,19 @@ def test_an_import_inside_a_statement_a_pragma_and_a_change_stream_follow(world,
     assert [server.job(name)["failed_runs"] for name in ("inside", "pragma", "changes")] == [0, 0, 0]
 
 
+def test_tables_that_an_import_makes_appear_with_their_first_records_and_grow(world, server):
+    topic, properties = world.named_topic("pets"), {"RECORD_VALUE_FORMAT": "json", "CREATE_TABLE": "true"}
+    server.add("table", world.import_into("t", **properties), follow=True)
+    server.add("schema", world.import_into("SCHEMA raw", SOURCE_TOPIC_PREFIX=world.prefix, **properties), follow=True)
+    with server.running():
+        server.await_first_runs("table", "schema")
+        for value, rows in ((b'{"n":1}', [(1,)]), (b'{"n":2.5,"name":"Rex"}', [(1, None), (2.5, "Rex")])):
+            produce(topic, [Record(value)])
+            for table in ("t", "raw.pets"):
+                server.await_rows(f"SELECT COLUMNS('^(n|name)$') FROM {table} ORDER BY 1", rows)
+    assert [server.job(name)["failed_runs"] for name in ("table", "schema")] == [0, 0], server.log
+
+
 def test_a_transaction_shows_when_it_commits(world, server, events):
     server.add("events", events.script(), follow=True)
     producer = Producer({**events.topic.broker.client_settings(), "transactional.id": events.topic.name})
@@ -104,6 +117,7 @@ def test_a_transaction_shows_when_it_commits(world, server, events):
         server.await_rows("SELECT n FROM t", [(1,)])
 
 
+@pytest.mark.slow
 def test_a_new_topic_is_noticed(world, server):
     produce(world.named_topic("one"), [Record(b'{"n":1}')])
     statement = world.import_into("t", TOPIC_NAME="", TOPIC_PATTERN=world.prefix + ".*", RECORD_VALUE_FORMAT="json")
@@ -114,6 +128,7 @@ def test_a_new_topic_is_noticed(world, server):
         server.await_rows(COUNT, [(2, 2)])
 
 
+@pytest.mark.slow
 def test_a_follower_outlasts_its_brokers_restart(world, server, events):
     events.topic = world.move_to_spare_cluster()
     server.add("events", events.script(STALL_TIMEOUT_MS=1000), follow=True)

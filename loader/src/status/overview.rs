@@ -106,11 +106,15 @@ impl Overview {
         holding.map(|line| format!("table {} holds back {} changes", line.name, line.table.held_changes()))
     }
 
+    /// A line for each.
+    pub(crate) fn jobs_that_are(&self, state: State) -> Vec<String> {
+        let jobs = self.jobs.iter().filter(|line| line.state == state);
+        jobs.map(|line| format!("job {} is {}", line.job.name, state.name())).collect()
+    }
+
     /// What a monitor should raise an alarm for.
     pub(crate) fn problems(&self, limits: &[MaxLag]) -> Vec<String> {
-        let troubled = self.jobs.iter().filter(|line| matches!(line.state, State::Failing | State::Stopped));
-        let mut problems: Vec<_> =
-            troubled.map(|line| format!("job {} is {}", line.job.name, line.state.name())).collect();
+        let mut problems = self.jobs_that_are(State::Failing);
         for line in &self.tables {
             let failing = (line.state == State::Failing).then(|| "is failing".to_owned());
             let diverged = line.has_diverged().then(|| line.divergence());

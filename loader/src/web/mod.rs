@@ -14,7 +14,7 @@ use kafka_import_base::Result;
 use crate::host::Host;
 use crate::http::{Answer, serve_http};
 use crate::status::file::StatusFile;
-use crate::status::overview::{MaxLag, Overview};
+use crate::status::overview::{MaxLag, Overview, State};
 
 /// Where the page is, and when the health check fails.
 pub struct PageOptions {
@@ -67,7 +67,7 @@ fn answer(path: &str, file: &StatusFile, limits: &[MaxLag]) -> Answer {
         Ok(overview) => overview,
         Err(error) => return Answer::text(503, format!("{error}\n")),
     };
-    let problems = overview.problems(limits);
+    let problems = [overview.jobs_that_are(State::Stopped), overview.problems(limits)].concat();
     let lines =
         |first: Vec<String>| String::from_iter(first.into_iter().chain(overview.remarks()).map(|line| line + "\n"));
     let (content_type, body) = match path {
