@@ -41,7 +41,7 @@ _NUMBERS = count()
 
 def _write(settings: dict[str, Any], topic: str, rate: int, seconds: float) -> int:
     """At random moments, with the client's default batching. Each record says when it was handed to the client."""
-    producer, chance, written = Producer(settings), random.Random(1), 0
+    producer, chance, written = Producer({**settings, "queue.buffering.max.messages": 0}), random.Random(1), 0
     producer.list_topics(topic)
     burst = max(1, rate // 500)
     due = started = time.monotonic()
