@@ -5,6 +5,7 @@ import pytest
 
 from tests.harness.backlog import PausableBacklog
 from tests.harness.broker import Broker
+from tests.harness.events import Events
 from tests.harness.secured.cluster import SecuredCluster
 from tests.harness.secured.user import User
 from tests.harness.world import World
@@ -61,3 +62,8 @@ def user(world, cluster):
 @pytest.fixture
 def backlog(world):
     return PausableBacklog(world)
+
+
+@pytest.fixture
+def events(world):
+    return Events(world)

@@ -1,7 +1,6 @@
 import pytest
 
 from tests.harness.clients import Program
-from tests.harness.events import Events
 from tests.harness.server import Server
 
 SHOP = """
@@ -20,11 +19,6 @@ INSERT INTO stock."Shelf 1" VALUES ('tea', 7);
 CREATE SCHEMA _kafka;
 CREATE TABLE _kafka.rejected AS SELECT 'a raw secret' AS value;
 """
-
-
-@pytest.fixture
-def events(world):
-    return Events(world)
 
 
 @pytest.fixture
