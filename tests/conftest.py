@@ -6,6 +6,7 @@ import pytest
 from tests.harness.backlog import PausableBacklog
 from tests.harness.broker import Broker
 from tests.harness.events import Events
+from tests.harness.scheduler import Scheduler
 from tests.harness.secured.cluster import SecuredCluster
 from tests.harness.secured.user import User
 from tests.harness.world import World
@@ -67,3 +68,8 @@ def backlog(world):
 @pytest.fixture
 def events(world):
     return Events(world)
+
+
+@pytest.fixture
+def scheduler(world):
+    return Scheduler(world.program)

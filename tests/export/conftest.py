@@ -1,7 +1,6 @@
 import pytest
 
 from tests.harness.export import Lake
-from tests.jobs.conftest import events, scheduler  # noqa: F401
 
 
 @pytest.fixture

@@ -18,7 +18,6 @@ from tests.harness.secured.planted import assert_no_secret
 from tests.harness.secured.sasl_ssl import SaslSslBroker
 from tests.harness.spark import environment, spark_cluster
 from tests.harness.waiting import wait_until
-from tests.jobs.conftest import events  # noqa: F401
 
 pytestmark = pytest.mark.slow
 
@@ -108,7 +107,7 @@ def test_a_stream_gives_each_record_once_though_an_executor_is_killed(spark, wor
     assert_each_record_once(stream.rows(), backlog.RECORDS)
 
 
-def test_a_stream_replays_resumes_and_reports_loss(spark, world, events):  # noqa: F811
+def test_a_stream_replays_resumes_and_reports_loss(spark, world, events):
     events.write(2)
     stream = Stream(spark, world, RECORD_VALUE_FORMAT="json", START_AT="0:1,1:0")
     stream.run()
@@ -147,7 +146,7 @@ def test_a_restarted_stream_shifts_no_value(spark, world):
     assert [(row.x, row.y) for row in stream.rows().sort("kafka_offset").collect()] == [("a1", "b1"), (None, "b2")]
 
 
-def test_records_that_expire_after_planning_fail_the_task(spark, world, events):  # noqa: F811
+def test_records_that_expire_after_planning_fail_the_task(spark, world, events):
     events.write(4)
     planned = read(spark, world, RECORD_VALUE_FORMAT="json").rdd
     assert planned.getNumPartitions() == 2

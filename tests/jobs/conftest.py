@@ -1,8 +1,0 @@
-import pytest
-
-from tests.harness.scheduler import Scheduler
-
-
-@pytest.fixture
-def scheduler(world):
-    return Scheduler(world.program)
