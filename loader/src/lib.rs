@@ -26,7 +26,7 @@ mod web;
 
 pub use duckdb::{Cell, Connection, Nesting, Row};
 pub use duration::parse as parse_duration;
-pub use export::{ExportOptions, export};
+pub use export::{ExportOptions, ExportTarget, TableFormat, export};
 pub use host::{Host, ResultObserver, ResultSink};
 pub use http::{Answer, serve_http};
 pub use inspect::inspect;

@@ -2,11 +2,11 @@
 
 import pytest
 
-from tests.cdc.servers.process import JavaServer, jars, write_properties
 from tests.harness.broker import Broker
 from tests.harness.clients import SqlError, parse_rows
 from tests.harness.export import Lake
 from tests.harness.ports import LOOPBACK, free_ports
+from tests.harness.process import JavaServer, jars, write_properties
 from tests.harness.producer import Record, Transaction, produce
 from tests.harness.sql import OFFSET_COLUMNS, arguments
 from tests.harness.topic import Topic

@@ -17,6 +17,14 @@ use rayon::prelude::*;
 
 pub(crate) type FileWriter = SerializedFileWriter<File>;
 
+/// Which of Parquet's encodings a file may use.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Encodings {
+    WithDeltas,
+    /// Older vectorised readers of Iceberg know only plain values and dictionaries.
+    Plain,
+}
+
 pub(crate) struct RowGroup(Vec<ArrowColumnChunk>);
 
 pub(crate) struct Encoder {
@@ -27,7 +35,7 @@ pub(crate) struct Encoder {
 }
 
 impl Encoder {
-    pub(crate) fn new(schema: SchemaRef) -> Result<Self> {
+    pub(crate) fn new(schema: SchemaRef, encodings: Encodings) -> Result<Self> {
         // Coercing gives lists and maps the inner names that the format prescribes.
         let converted = ArrowSchemaConverter::new().with_coerce_types(true).convert(&schema)?;
         let leaves: Vec<_> = schema.fields().iter().flat_map(|field| leaves(field)).collect();
@@ -39,9 +47,10 @@ impl Encoder {
             if leaf.name() == "kafka_offset" && *leaf.data_type() == DataType::Int64
                 || matches!(leaf.data_type(), DataType::Timestamp(..))
             {
-                properties = properties
-                    .set_column_dictionary_enabled(column.path().clone(), false)
-                    .set_column_encoding(column.path().clone(), Encoding::DELTA_BINARY_PACKED);
+                properties = properties.set_column_dictionary_enabled(column.path().clone(), false);
+                if encodings == Encodings::WithDeltas {
+                    properties = properties.set_column_encoding(column.path().clone(), Encoding::DELTA_BINARY_PACKED);
+                }
             }
         }
         let properties = Arc::new(properties.build());
@@ -108,6 +117,7 @@ fn annotated<'a>(ty: &TypePtr, leaves: &mut impl Iterator<Item = &'a Field>) -> 
             Type::primitive_type_builder(basic_info.name(), *physical_type)
                 .with_repetition(basic_info.repetition())
                 .with_length(*type_length)
+                .with_id(basic_info.has_id().then(|| basic_info.id()))
                 .with_logical_type(Some(logical_type))
                 .build()?
         }

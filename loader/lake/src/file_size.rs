@@ -7,6 +7,16 @@ use std::str::FromStr;
 #[serde(try_from = "String")]
 pub struct FileSize(pub usize);
 
+impl FileSize {
+    pub const DEFAULT: &str = "128MiB";
+}
+
+impl Default for FileSize {
+    fn default() -> Self {
+        Self::DEFAULT.parse().expect("it is a size")
+    }
+}
+
 impl FromStr for FileSize {
     type Err = &'static str;
 

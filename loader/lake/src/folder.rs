@@ -7,10 +7,15 @@ use std::collections::BTreeSet;
 use std::fs::{self, File, TryLockError};
 use std::io::{self, ErrorKind, Write};
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use kafka_import_base::{Error, Result};
+use parquet::file::metadata::RowGroupMetaData;
 
+use crate::encoder::Encodings;
+use crate::files::{Sink, cannot_write};
 use crate::manifest::{Manifest, WITHOUT_MANIFEST};
+use crate::storage::local::{cannot, create_folders, sync};
 
 /// Spark and pyarrow skip names that start with an underscore.
 pub(crate) const BOOKKEEPING: &str = "_kafka";
@@ -40,9 +45,10 @@ impl Folder {
         Ok(folder)
     }
 
-    pub(crate) fn staging(&self) -> Staging {
+    pub(crate) fn staging(&self, ending: &'static str) -> Staging {
         let unique = uuid::Uuid::new_v4().simple().to_string();
-        Staging { folder: staging(&self.root), prefix: format!("{:08}-{}", self.manifest.commit + 1, &unique[..8]) }
+        let prefix = format!("{:08}-{}", self.manifest.commit + 1, &unique[..8]);
+        Staging { folder: staging(&self.root), prefix, ending, count: AtomicUsize::new(0) }
     }
 
     /// The files in `next.unpublished` must be in staging, and synced.
@@ -112,14 +118,27 @@ pub(crate) struct Staging {
     folder: PathBuf,
     /// Sorts by commit, and differs even from that of an export that lost its manifest.
     prefix: String,
+    ending: &'static str,
+    count: AtomicUsize,
 }
 
-impl Staging {
-    /// The file, and the path in the folder that it will be published at.
-    pub(crate) fn create(&self, subfolder: &Path, ending: &str) -> Result<(File, PathBuf)> {
-        let published = subfolder.join(format!("{}{ending}", self.prefix));
+/// A file's key is its subfolder, and it is known by the path in the folder that it will be published at.
+impl Sink for Staging {
+    type Key = PathBuf;
+    type Name = PathBuf;
+    type Done = PathBuf;
+
+    const ENCODINGS: Encodings = Encodings::WithDeltas;
+
+    fn create(&self, subfolder: &PathBuf) -> Result<(File, PathBuf)> {
+        let number = self.count.fetch_add(1, Ordering::Relaxed);
+        let published = subfolder.join(format!("{}-{number:04}{}", self.prefix, self.ending));
         let staged = staged_path(&self.folder, &published);
         Ok((File::create_new(&staged).map_err(cannot("create", &staged))?, published))
+    }
+
+    fn complete(&self, _: PathBuf, published: PathBuf, file: File, _: &[RowGroupMetaData]) -> Result<PathBuf> {
+        file.sync_all().map_err(cannot_write).map(|()| published)
     }
 }
 
@@ -146,21 +165,12 @@ fn lock(root: &Path) -> Result<File> {
     }
 }
 
-/// A new folder lasts only once its parent is synced.
-fn create_folders(path: &Path) -> io::Result<()> {
-    let path = std::path::absolute(path)?;
-    let missing = path.ancestors().take_while(|folder| !folder.exists()).count();
-    fs::create_dir_all(&path)?;
-    path.ancestors().skip(1).take(missing).try_for_each(sync)
-}
-
-fn sync(folder: &Path) -> io::Result<()> {
-    File::open(folder)?.sync_all()
-}
-
 /// Another export publishes files only after it has written the manifest, so that is looked for last.
 fn refuse_stray_files(root: &Path) -> Result<()> {
     let lacks_manifest = || !manifest_path(root).exists();
+    if lacks_manifest() && root.join("metadata/version-hint.text").exists() {
+        return Err(Error::new(format!("{} is an Iceberg table", root.display())).hint("Add --table-format iceberg."));
+    }
     if root.is_dir() && lacks_manifest() && has_parquet_file(root).map_err(cannot("list", root))? && lacks_manifest() {
         return Err(Error::new(format!(
             "{} has Parquet files but no manifest, so there is no telling where to resume",
@@ -182,8 +192,4 @@ fn has_parquet_file(folder: &Path) -> io::Result<bool> {
         }
     }
     Ok(false)
-}
-
-fn cannot(verb: &str, path: &Path) -> impl FnOnce(io::Error) -> Error {
-    move |error| Error::new(format!("cannot {verb} {}: {error}", path.display()))
 }

@@ -1,15 +1,15 @@
 //! Hive partitions: which `name=value` subfolder each row goes to.
 
-use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use arrow_array::cast::AsArray;
 use arrow_array::types::{self, ArrowPrimitiveType};
-use arrow_array::{Array, RecordBatch, UInt32Array};
-use arrow_schema::{ArrowError, DataType, SchemaRef, TimeUnit};
-use arrow_select::take::take_record_batch;
+use arrow_array::{Array, RecordBatch};
+use arrow_schema::{DataType, SchemaRef, TimeUnit};
 use kafka_import_base::{Column, ColumnType, Error, Result, arrow_schema, excerpt, nearest};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+
+use crate::batches::{cannot_split, split};
 
 /// Stands for the UTC date of the record's own timestamp.
 const RECORD_DATE: &str = "kafka_date";
@@ -84,32 +84,14 @@ impl Partitioner {
         batch: &RecordBatch,
         mut take: impl FnMut(PathBuf, RecordBatch) -> Result<()>,
     ) -> Result<()> {
-        let arrow = |error: ArrowError| Error::new(format!("cannot split a batch: {error}"));
-        let stored = batch.project(&self.kept).map_err(arrow)?;
-        if self.levels.is_empty() {
-            return take(PathBuf::new(), stored);
-        }
         let levels: Vec<_> = self.levels.iter().map(|(_, place)| values(batch.column(*place))).collect();
-        let keys: Vec<_> = (0..batch.num_rows()).flat_map(|row| levels.iter().map(move |values| values[row])).collect();
-        let mut groups = HashMap::<&[Value], Vec<u32>>::new();
-        let mut start = 0;
-        for run in Vec::from_iter(keys.chunks(levels.len())).chunk_by(|one, next| one == next) {
-            groups.entry(run[0]).or_default().extend(start..start + run.len() as u32);
-            start += run.len() as u32;
-        }
-        for (key, rows) in groups {
+        split(batch.project(&self.kept).map_err(cannot_split)?, &levels, |key, first_row, rows| {
             let subfolder = self.levels.iter().zip(key).try_fold(PathBuf::new(), |parent, ((name, _), value)| {
-                let folder = self.folder_name(&parent, name, *value);
-                folder
-                    .map(|folder| parent.join(folder))
-                    .map_err(|cause| self.unfit(batch, rows[0] as usize, name, &cause))
+                let folder = self.folder_name(&parent, name, **value);
+                folder.map(|folder| parent.join(folder)).map_err(|cause| self.unfit(batch, first_row, name, &cause))
             })?;
-            if rows.len() == batch.num_rows() {
-                return take(subfolder, stored);
-            }
-            take(subfolder, take_record_batch(&stored, &UInt32Array::from(rows)).map_err(arrow)?)?;
-        }
-        Ok(())
+            take(subfolder, rows)
+        })
     }
 
     /// A value that has a subfolder under another spelling stays in that one.

@@ -3,7 +3,7 @@
 use std::path::{Component, Path, PathBuf};
 
 use kafka_import_base::{Error, Result, text};
-use kafka_import_engine::FolderState;
+use kafka_import_engine::ExportState;
 use serde::{Deserialize, Serialize};
 
 const VERSION: u64 = 1;
@@ -21,7 +21,7 @@ pub(crate) struct Manifest {
     pub partition_by: Vec<String>,
     /// Relative to the folder.
     pub unpublished: Vec<PathBuf>,
-    pub state: FolderState,
+    pub state: ExportState,
 }
 
 impl Default for Manifest {
@@ -31,7 +31,7 @@ impl Default for Manifest {
             commit: 0,
             partition_by: Vec::new(),
             unpublished: Vec::new(),
-            state: FolderState::default(),
+            state: ExportState::default(),
         }
     }
 }

@@ -1,15 +1,15 @@
 //! A folder of Parquet files as an export's destination.
 
 use std::path::{Path, PathBuf};
-use std::thread;
 
 use kafka_import_base::{Cancel, Error, Observer, Result};
-use kafka_import_engine::{Batches, ExportPass, Exported, FolderState, Polled, Share};
+use kafka_import_engine::{Evidence, ExportPass, ExportState, Exported};
 
 use crate::append::Destination;
+use crate::batches;
 use crate::file_size::FileSize;
-use crate::files::Files;
-use crate::folder::{BOOKKEEPING, Folder, Staging};
+use crate::files::{Files, REJECTED_ENDING};
+use crate::folder::{BOOKKEEPING, Folder};
 use crate::hive::Partitioner;
 use crate::manifest::Manifest;
 
@@ -30,27 +30,17 @@ impl ParquetFolder {
     }
 
     fn stage(&self, pass: ExportPass, cancel: &Cancel, observer: &dyn Observer) -> Result<(Exported, Vec<PathBuf>)> {
-        let (threads, staging) = (rayon::current_num_threads(), self.folder.staging());
         if pass.columns.is_empty() {
-            return Ok((pass.run(1, false, |batches| drain(&batches, cancel, |_| Ok(())))?, Vec::new()));
+            return Ok((batches::run(pass, false, (cancel, observer), |_| Ok(()))?, Vec::new()));
         }
         let partitioner = Partitioner::new(&self.root, &self.partition_by, &pass.columns)?;
-        let files = Files::new(&staging, ".parquet", partitioner.file_schema(), self.file_size.0)?;
-        let mut exported = pass.run(threads, partitioner.needs_record_time(), |batches| {
-            let watched = batches.clone();
-            let _progress = observer.progress("export".to_owned(), Box::new(move || Some(watched.progress())));
-            let lane = || {
-                drain(&batches, cancel, |batch| partitioner.split(&batch, |subfolder, rows| files.add(subfolder, rows)))
-            };
-            thread::scope(|scope| {
-                let lanes: Vec<_> = (0..threads).map(|_| scope.spawn(lane)).collect();
-                let ended =
-                    lanes.into_iter().map(|lane| lane.join().unwrap_or_else(|panic| Err(Error::from_panic(&*panic))));
-                ended.fold(Ok(()), Result::and)
-            })
+        let files = Files::new(self.folder.staging(".parquet"), partitioner.file_schema(), self.file_size.0)?;
+        let mut exported = batches::run(pass, partitioner.needs_record_time(), (cancel, observer), |batch| {
+            partitioner.split(&batch, |subfolder, rows| files.add(subfolder, rows))
         })?;
         let mut paths = files.finish()?;
-        paths.extend(stage_rejected(&mut exported.rejected, &staging, self.file_size)?);
+        let staging = self.folder.staging(REJECTED_ENDING);
+        paths.extend(Files::of_batches(staging, &rejected_folder(), &mut exported.rejected, self.file_size.0)?);
         Ok((exported, paths))
     }
 }
@@ -62,8 +52,9 @@ impl Destination for ParquetFolder {
         self.root.to_string_lossy().into_owned()
     }
 
-    fn state(&self) -> &FolderState {
-        &self.folder.manifest.state
+    /// Files may be moved away or merged at any time, so they have no say.
+    fn state(&mut self) -> Result<(ExportState, Option<Evidence>)> {
+        Ok((self.folder.manifest.state.clone(), None))
     }
 
     fn write(
@@ -76,7 +67,7 @@ impl Destination for ParquetFolder {
         self.stage(pass, cancel, observer).inspect_err(|_| drop(self.folder.discard_staged()))
     }
 
-    fn commit(&mut self, unpublished: Vec<PathBuf>, state: FolderState) -> Result<()> {
+    fn commit(&mut self, unpublished: Vec<PathBuf>, state: ExportState) -> Result<()> {
         let next =
             Manifest { partition_by: self.partition_by.clone(), unpublished, state, ..self.folder.manifest.clone() };
         if next == self.folder.manifest { Ok(()) } else { self.folder.commit(next) }
@@ -96,30 +87,6 @@ fn checked_layout(root: &Path, wanted: &[String], manifest: &Manifest) -> Result
             .hint("Leave --partition-by out, or use a new folder."));
     }
     Ok(given)
-}
-
-fn drain(batches: &Share, cancel: &Cancel, take: impl Fn(arrow_array::RecordBatch) -> Result<()>) -> Result<()> {
-    let mut lane = batches.tap()?;
-    while !cancel.is_cancelled() {
-        match lane.poll()? {
-            Polled::Batch(batch) => take(batch)?,
-            Polled::Waiting => {}
-            Polled::End => return Ok(()),
-        }
-    }
-    Err(Error::new("interrupted").detail("What was committed is kept, and everything else is removed."))
-}
-
-/// Parquet too, under a name that a glob for the rows does not match.
-fn stage_rejected(batches: &mut Batches, staging: &Staging, file_size: FileSize) -> Result<Vec<PathBuf>> {
-    let Some(first) = batches.next().transpose()? else { return Ok(Vec::new()) };
-    let files = Files::new(staging, "-rejected.pq", first.schema(), file_size.0)?;
-    for batch in std::iter::once(Ok(first)).chain(batches) {
-        Some(batch?)
-            .filter(|batch| batch.num_rows() > 0)
-            .map_or(Ok(()), |batch| files.add(rejected_folder(), batch))?;
-    }
-    files.finish()
 }
 
 /// Where rejected records go, relative to the folder.

@@ -111,14 +111,18 @@ impl ChildRunner {
             Task::Script { path, parameters } => {
                 command.args([&self.database, path]).args(parameters.iter().map(|pair| format!("--set={pair}")))
             }
-            Task::Export { folder, properties, partition_by, file_size } => command
-                .args(partition_by.iter().map(|name| format!("--partition-by={name}")))
-                .args(file_size.map(|size| format!("--file-size={}B", size.0)))
-                .arg("--status-of")
-                .arg(&self.database)
-                .arg("--")
-                .arg(folder)
-                .args(properties),
+            Task::Export { target, properties, partition_by, file_size } => {
+                let (options, place) = target.arguments();
+                command
+                    .args(options)
+                    .args(partition_by.iter().map(|name| format!("--partition-by={name}")))
+                    .arg(format!("--file-size={}B", file_size.0))
+                    .arg("--status-of")
+                    .arg(&self.database)
+                    .arg("--")
+                    .arg(place)
+                    .args(properties.pairs().map(|(name, value)| format!("{name}={value}")))
+            }
         };
         command
     }

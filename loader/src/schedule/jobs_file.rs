@@ -15,13 +15,13 @@ use toml::Spanned;
 use super::hook::Hook;
 use super::timing::Timing;
 use crate::duration;
+use crate::export::{ExportTarget, TableFormat};
 use crate::script::Parameter;
 
 const MAX_BYTES: u64 = 1 << 20;
 
 /// An idle follower still runs now and then, for what depends on time alone, such as `RETENTION`.
 const FOLLOWER_EVERY: Duration = Duration::from_secs(600);
-const DEFAULT_MIN_INTERVAL: Duration = Duration::from_millis(100);
 
 pub(crate) struct Jobs {
     pub jobs: Vec<Job>,
@@ -44,10 +44,18 @@ pub(crate) struct Job {
     pub(super) on_recovery: Option<Hook>,
 }
 
-/// Parameters and properties are each written `name=value`.
 pub(crate) enum Task {
-    Script { path: PathBuf, parameters: Vec<String> },
-    Export { folder: PathBuf, properties: Vec<String>, partition_by: Vec<String>, file_size: Option<FileSize> },
+    /// Each parameter is written `name=value`.
+    Script {
+        path: PathBuf,
+        parameters: Vec<String>,
+    },
+    Export {
+        target: ExportTarget,
+        properties: Properties,
+        partition_by: Vec<String>,
+        file_size: FileSize,
+    },
 }
 
 #[derive(Deserialize)]
@@ -67,6 +75,9 @@ struct WrittenJob {
     name: Option<String>,
     script: Option<PathBuf>,
     export: Option<PathBuf>,
+    table_format: Option<TableFormat>,
+    catalog: Option<String>,
+    warehouse: Option<String>,
     #[serde(default)]
     properties: BTreeMap<String, toml::Value>,
     #[serde(default)]
@@ -172,6 +183,18 @@ fn read_text(path: &Path) -> Result<String> {
     Ok(text::decode(&bytes)?.replace("\r\n", "\n").replace('\r', "\n"))
 }
 
+fn default_min_interval(task: &Task, job: &str) -> Result<Duration> {
+    match task {
+        Task::Script { .. } => Ok(Duration::from_millis(100)),
+        // Each commit is a snapshot, and a reader has until its own has expired.
+        Task::Export { target: ExportTarget::Iceberg(_), .. } => Ok(Duration::from_secs(5)),
+        Task::Export { .. } => Err(Error::new(format!("job {job} is an export to Parquet files, which cannot follow"))
+            .hint(
+                "Nothing would merge each run's files. Give it every, such as \"1m\", or table_format = \"iceberg\".",
+            )),
+    }
+}
+
 impl WrittenJob {
     fn checked(self, folder: &Path) -> Result<Job> {
         let (task, named_after) = match (&self.script, &self.export) {
@@ -184,11 +207,7 @@ impl WrittenJob {
             return Err(Error::new("a job's name must be one line of text"));
         }
         let min_interval = match (self.follow, self.min_interval) {
-            (true, _) if self.export.is_some() => {
-                return Err(Error::new(format!("job {name} is an export, which cannot follow"))
-                    .hint("Each run writes files of its own. Give it every, such as \"1m\"."));
-            }
-            (true, given) => Some(given.map_or(DEFAULT_MIN_INTERVAL, |Length(interval)| interval)),
+            (true, given) => Some(given.map_or(default_min_interval(&task, &name)?, |Length(interval)| interval)),
             (false, None) => None,
             (false, Some(_)) => return Err(Error::new(format!("job {name} has a min_interval, but no follow = true"))),
         };
@@ -227,6 +246,9 @@ impl WrittenJob {
             return Err(Error::new(format!("there is no script {}", path.display()))
                 .hint("A relative path starts at the folder of the jobs file."));
         }
+        if self.table_format.is_some() || self.catalog.is_some() || self.warehouse.is_some() {
+            return Err(Error::new("table_format, catalog and warehouse are for an export, not for a script"));
+        }
         if !self.properties.is_empty() || !self.partition_by.is_empty() || self.file_size.is_some() {
             return Err(Error::new("properties, partition_by and file_size are for an export, not for a script"));
         }
@@ -238,7 +260,7 @@ impl WrittenJob {
         Ok(Task::Script { path, parameters: self.set.iter().map(parameter).collect::<Result<_>>()? })
     }
 
-    fn export_task(&self, folder: &Path) -> Result<Task> {
+    fn export_task(&self, place: &Path) -> Result<Task> {
         if !self.set.is_empty() || self.properties.is_empty() {
             return Err(Error::new("an export takes properties, and no set")
                 .hint("Write properties = { BOOTSTRAP_SERVERS = \"...\", TOPIC_NAME = \"...\" }."));
@@ -251,10 +273,15 @@ impl WrittenJob {
         // A secret is refused here, before it could reach a command line.
         let properties = Properties::parse(self.properties.iter().map(text).collect::<Result<Vec<_>>>()?)?;
         Ok(Task::Export {
-            folder: folder.to_owned(),
-            properties: properties.pairs().map(|(name, value)| format!("{name}={value}")).collect(),
+            target: ExportTarget::new(
+                place.to_owned(),
+                self.table_format,
+                self.catalog.clone(),
+                self.warehouse.clone(),
+            )?,
+            properties,
             partition_by: self.partition_by.clone(),
-            file_size: self.file_size,
+            file_size: self.file_size.unwrap_or_default(),
         })
     }
 }

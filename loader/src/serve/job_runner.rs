@@ -1,4 +1,4 @@
-//! Runs a job's script in the open database and, for a follower, waits for records in between.
+//! Runs a job's script in the open database, or its export, and, for a follower, waits for records in between.
 
 use std::collections::HashSet;
 use std::io;
@@ -10,11 +10,12 @@ use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
 use kafka_import_base::{Cancel, Error, Observer, Result, lock};
-use kafka_import_engine::{Arrivals, News, SpareClients};
-use kafka_import_request::{Parameter, Properties};
+use kafka_import_engine::{Arrivals, News, SpareClients, TopicOffsets};
+use kafka_import_request::Properties;
 
 use super::open_database::{Done, OpenDatabase, Owner};
 use crate::duckdb::{Nesting, Row};
+use crate::export::{ExportOptions, export};
 use crate::host::{Host, ResultObserver, ResultSink};
 use crate::job::refuse_rejects;
 use crate::schedule::{Job, Outcome, Runner, Task};
@@ -58,39 +59,61 @@ impl JobRunner {
         Self { database: database.clone(), host: Host { cancel: host.cancel.clone(), observer }, follower }
     }
 
-    fn run_script(&mut self, job: &Job, host: &Host) -> Result<()> {
-        let Task::Script { path, parameters } = &job.task else { unreachable!("an export runs as a process") };
+    fn run_task(&mut self, job: &Job, host: &Host) -> Result<()> {
         let has_news = self.follower.as_mut().is_some_and(|follower| follower.begin(&self.database));
         let earlier = self.follower.as_mut().map(|follower| std::mem::take(&mut follower.arrivals));
-        let parameters: Vec<Parameter> = parameters.iter().map(|pair| pair.parse().expect("it was checked")).collect();
-        let script =
-            Script::parse(&read_script(path)?, &parameters, job.until_caught_up.then_some(DEFAULT_COMMIT_EVERY))?;
-        let owner = Owner::Job { name: &job.name, follows: self.follower.is_some() };
-        let done = self.database.run(script, owner, has_news, host)?;
-        let rejected = done.rejected;
+        let (reached, rejected) = match &job.task {
+            Task::Script { path, parameters } => {
+                let parameters = Vec::from_iter(parameters.iter().map(|pair| pair.parse().expect("it was checked")));
+                let commit_every = job.until_caught_up.then_some(DEFAULT_COMMIT_EVERY);
+                let script = Script::parse(&read_script(path)?, &parameters, commit_every)?;
+                let owner = Owner::Job { name: &job.name, follows: self.follower.is_some() };
+                let Done { imports, rejected, .. } = self.database.run(script, owner, has_news, host)?;
+                let reached = imports
+                    .into_iter()
+                    .map(|(import, positions)| Ok((Properties::parse(import.properties)?, positions)));
+                (reached.collect::<Result<_>>()?, rejected)
+            }
+            Task::Export { target, properties, partition_by, file_size } => {
+                let options = ExportOptions {
+                    target: target.clone(),
+                    partition_by: partition_by.clone(),
+                    file_size: *file_size,
+                    until_caught_up: job.until_caught_up,
+                    fail_on_rejects: job.fail_on_rejects,
+                    lock_timeout: Duration::ZERO,
+                    status_of: Some(self.database.path.clone().into()),
+                    job: Some(job.name.clone()),
+                };
+                (vec![(properties.clone(), export(properties, &options, host)?)], 0)
+            }
+        };
         if let Some((follower, earlier)) = self.follower.as_mut().zip(earlier) {
-            follower.arrivals = arrivals_after(done, earlier, &self.database.spare_clients)?;
+            follower.arrivals = arrivals_after(reached, earlier, &self.database.spare_clients)?;
         }
         if job.fail_on_rejects { refuse_rejects(rejected) } else { Ok(()) }
     }
 }
 
 /// Each import goes on with the watch that it has.
-fn arrivals_after(done: Done, mut earlier: Vec<Arrivals>, clients: &SpareClients) -> Result<Vec<Arrivals>> {
-    if done.imports.is_empty() {
+fn arrivals_after(
+    reached: Vec<(Properties, TopicOffsets)>,
+    mut earlier: Vec<Arrivals>,
+    clients: &SpareClients,
+) -> Result<Vec<Arrivals>> {
+    if reached.is_empty() {
         return Err(Error::new("the script has no import to follow").hint(
             "It needs an IMPORT or a PRAGMA kafka_consumer that stores rows. Or give the job every, and no follow.",
         ));
     }
-    let each = done.imports.into_iter().map(|(import, positions)| {
-        let properties = Properties::parse(import.properties)?;
+    let each = reached.into_iter().map(|(properties, positions)| {
         let known = earlier.iter().position(|arrivals| arrivals.is_for(&properties));
         let mut arrivals =
             known.map_or_else(|| Arrivals::new(properties, clients.clone()), |place| earlier.swap_remove(place));
         arrivals.imported(positions);
-        Ok(arrivals)
+        arrivals
     });
-    each.collect()
+    Ok(each.collect())
 }
 
 impl Runner for JobRunner {
@@ -99,7 +122,7 @@ impl Runner for JobRunner {
             return Outcome::Interrupted;
         }
         let host = Host { cancel: self.host.cancel.child(), observer: self.host.observer.clone() };
-        match cancelled_after(job.timeout, &host.cancel, || self.run_script(job, &host)) {
+        match cancelled_after(job.timeout, &host.cancel, || self.run_task(job, &host)) {
             Ok(()) => Outcome::Succeeded,
             Err(_) if self.host.cancel.is_cancelled() => Outcome::Interrupted,
             Err(_) if host.cancel.is_cancelled() => Outcome::timed_out(job),

@@ -55,8 +55,8 @@ impl Serving {
         let readers = entrance.open(&database.instance, &host)?;
         let _socket = commands::listen(&database, &host)?;
         let jobs = scheduler.start(|job| match job.task {
-            Task::Script { .. } => Some(Box::new(JobRunner::new(&database, job, &host))),
-            Task::Export { .. } => None,
+            Task::Export { .. } if job.min_interval.is_none() => None,
+            _ => Some(Box::new(JobRunner::new(&database, job, &host))),
         })?;
 
         let (connection, mut log) = (database.instance.connect()?, wal::Keeper::new(&database, &readers));

@@ -1,4 +1,4 @@
-//! Shows a scheduled export's folder in the status, as the table `parquet.export.FOLDER`.
+//! Shows a scheduled export in the status, as the table `parquet.export.FOLDER` or `iceberg.export.TABLE`.
 
 use std::path::Path;
 
@@ -11,33 +11,40 @@ use super::last_import::LastImport;
 use super::model::{Sample, Status, Table};
 use crate::host::Host;
 
-const DATABASE: &str = "parquet";
+const DATABASES: [&str; 2] = ["parquet", "iceberg"];
 const SCHEMA: &str = "export";
 const SAMPLES_KEPT: usize = 120;
 
 pub(crate) struct ExportStatus {
     file: Option<StatusFile>,
+    database: &'static str,
     export: LastImport,
     job: Option<String>,
 }
 
 impl ExportStatus {
     /// Without a database, it records nothing.
-    pub(crate) fn new(database: Option<&Path>, folder: &Path, properties: &Properties, job: Option<String>) -> Self {
+    pub(crate) fn new(
+        database: Option<&Path>,
+        is_iceberg: bool,
+        place: &Path,
+        properties: &Properties,
+        job: Option<String>,
+    ) -> Self {
         let export = LastImport {
             schema: SCHEMA.to_owned(),
-            name: folder.to_string_lossy().into_owned(),
+            name: place.to_string_lossy().into_owned(),
             properties: properties.to_map(),
             ..LastImport::default()
         };
-        Self { file: database.map(StatusFile::beside), export, job }
+        Self { file: database.map(StatusFile::beside), database: DATABASES[usize::from(is_iceberg)], export, job }
     }
 
     /// After a commit.
     pub(crate) fn record(&self, started: Timestamp, lines: &[PartitionReport], host: &Host) {
         let Some(file) = &self.file else { return };
         let updated = file.update(|status| {
-            let database = Some(DATABASE.to_owned());
+            let database = Some(self.database.to_owned());
             let is_own = |table: &mut Table| {
                 table.database == database && table.last_import.table_name() == self.export.table_name()
             };
@@ -63,7 +70,8 @@ impl ExportStatus {
 pub(crate) fn forget_unscheduled(status: &mut Status) {
     let jobs = &status.jobs;
     status.tables.retain(|table| {
-        let is_export = table.database.as_deref() == Some(DATABASE) && table.last_import.schema == SCHEMA;
+        let is_export = table.database.as_deref().is_some_and(|name| DATABASES.contains(&name))
+            && table.last_import.schema == SCHEMA;
         !is_export || jobs.iter().any(|job| table.job.as_ref() == Some(&job.name))
     });
 }

@@ -1,7 +1,7 @@
 """Kafka Connect with one of Debezium's connectors."""
 
-from tests.cdc.servers.process import JavaServer, jars, write_properties
 from tests.harness.ports import LOOPBACK, free_ports
+from tests.harness.process import JavaServer, jars, write_properties
 from tests.harness.waiting import wait_until
 
 # Connect brings its own.

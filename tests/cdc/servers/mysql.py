@@ -6,9 +6,9 @@ import tempfile
 from contextlib import contextmanager
 from pathlib import Path
 
-from tests.cdc.servers.process import run_script
 from tests.harness.paths import CACHE
 from tests.harness.ports import LOOPBACK, free_ports
+from tests.harness.process import run_script
 from tests.harness.waiting import DEADLINE_SECONDS, wait_until
 
 
@@ -17,7 +17,7 @@ class MySql:
     dump_options = r"delim = '\t', quote = '', nullstr = 'NULL'"
 
     def __init__(self):
-        run_script("fetch-mysql.sh")
+        run_script("fetch-conda.sh", "mysql", "mysql-server=9.6", "mysql-client=9.6")
         self.programs = CACHE / "mysql" / "bin"
         [self.port] = free_ports(1)
 

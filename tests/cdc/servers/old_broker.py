@@ -4,8 +4,8 @@ import socket
 import subprocess
 from contextlib import ExitStack, contextmanager
 
-from tests.cdc.servers.process import JavaServer, jars, write_properties
 from tests.harness.ports import LOOPBACK, free_ports
+from tests.harness.process import JavaServer, jars, write_properties
 from tests.harness.waiting import DEADLINE_SECONDS
 
 

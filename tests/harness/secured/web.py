@@ -42,7 +42,7 @@ class WebServer:
             disable_nagle_algorithm = True
 
             def handle(self) -> None:
-                # Tests make clients that fail the handshake.
+                # Tests make clients that fail the handshake, and raise an OSError to hang up.
                 with suppress(OSError):
                     super().handle()
 
@@ -56,7 +56,7 @@ class WebServer:
                 self.end_headers()
                 self.wfile.write(response.body)
 
-            do_POST = do_GET
+            do_POST = do_PUT = do_DELETE = do_GET
 
             def log_message(self, format: str, *args: object) -> None:
                 """`requests` is the log."""

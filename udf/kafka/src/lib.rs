@@ -8,7 +8,7 @@ mod tls;
 
 pub use http::{Client, Reply, basic_authorization, escape, origin};
 pub use security::Redactor;
-pub use security::token::{Grant, Issuer, Oidc, Tokens};
+pub use security::token::{AwsCredentials, AwsKeys, Grant, Issuer, Oidc, Tokens};
 pub use settings::{BrokerSettings, FetchClient};
 pub use source::direct::{Batches, Chunk, Places, Watch, chunks_of_answer, is_past};
 pub use source::probe::{Address, ProbeStep, probe_advertised, probe_bootstrap};

@@ -67,6 +67,19 @@ impl ColumnType {
         }
     }
 
+    /// The type that holds `wanted` too, among those that a lake's old files can be read as without being rewritten.
+    pub fn promoted_for(&self, wanted: &Self) -> Option<Self> {
+        match *self {
+            Self::INTEGER if wanted.is_exact_number() => Some(Self::BIGINT),
+            Float if wanted.is_number() => Some(Double),
+            Decimal { precision, scale } => {
+                let wider = (wanted.digits()?.0 + scale).min(38);
+                (wider > precision).then_some(Decimal { precision: wider, scale })
+            }
+            _ => None,
+        }
+    }
+
     /// How many digits an exact number can have before and after the point.
     pub fn digits(&self) -> Option<(u8, u8)> {
         match *self {

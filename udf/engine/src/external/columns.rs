@@ -14,7 +14,8 @@ impl Host {
         if properties.given(key::COLUMNS).is_none() {
             return Ok(None);
         }
-        let columns = BareScan::bind(properties, None, read_type)?.columns;
+        let for_query = properties.clone().without(&[key::ON_NEW_FIELD, *key::WIDEN_COLUMNS]);
+        let columns = BareScan::bind(&for_query, None, read_type)?.columns;
         if let Some(column) = columns.iter().find(|column| self.nearest_type(&column.ty) != column.ty) {
             return Err(Error::new(format!("column \"{}\" is {}, which {self:?} cannot hold", column.name, column.ty))
                 .hint(format!("Make it {}.", self.nearest_type(&column.ty))));
@@ -25,18 +26,9 @@ impl Host {
     /// From a sample of the records.
     pub(super) fn inferred(self, properties: Properties) -> Result<(Vec<Column>, Matched)> {
         let (mut columns, mut matched) = BareScan::columns_for_table(Settings::new(properties)?)?;
-        // Spark opens none of these in a file, and text keeps all their digits.
-        let portable = |ty| match ty {
-            ColumnType::Uuid | ColumnType::Time(_) | ColumnType::Timestamp { unit: TimeUnit::Nano, .. }
-                if self == Self::Parquet =>
-            {
-                ColumnType::Text
-            }
-            ty => ty,
-        };
         for column in &mut columns {
             let was_inferred = matched.map.is_inferred(column);
-            column.ty = self.nearest_type(&column.ty.clone().with_leaves(&portable));
+            column.ty = self.chosen_type(&column.ty, None);
             if was_inferred {
                 matched.map.set_inferred(column);
             }
@@ -44,11 +36,29 @@ impl Host {
         Ok((columns, matched))
     }
 
+    /// In place of a type that was inferred. What it shares with the type that the column had `before` stays.
+    pub(super) fn chosen_type(self, ty: &ColumnType, before: Option<&ColumnType>) -> ColumnType {
+        use ColumnType::*;
+        // Spark opens none of these, and text keeps all their digits.
+        let portable = |ty| match (ty, self) {
+            (Time(_) | Timestamp { unit: TimeUnit::Nano, .. }, Self::Parquet | Self::Iceberg)
+            | (Uuid, Self::Parquet) => Text,
+            (ty, _) => ty,
+        };
+        let Some(before) = before else { return self.nearest_type(&ty.clone().with_leaves(&portable)) };
+        let mut chosen = ty.clone();
+        for (step, part) in ty.parts().into_iter().enumerate() {
+            *chosen.part_mut(&[step]).expect("it has this part") = self.chosen_type(part, before.part(&[step]));
+        }
+        chosen
+    }
+
     /// Values are decoded straight into this type, so one that it cannot hold is a bad record.
     fn nearest_type(self, ty: &ColumnType) -> ColumnType {
         use ColumnType::*;
         let inner = |ty: &ColumnType| Box::new(self.nearest_type(ty));
         match (ty, self) {
+            (List { item, .. }, Self::Iceberg) => List { item: inner(item), length: None },
             (List { item, length }, _) => List { item: inner(item), length: *length },
             (Map { key, value }, _) => Map { key: inner(key), value: inner(value) },
             (Struct(fields), _) => Struct(fields.iter().map(|(name, ty)| (name.clone(), *inner(ty))).collect()),
@@ -56,8 +66,12 @@ impl Host {
             (Interval | TimeTz, _) => Text,
             (Union(_), _) => Json,
             (&Timestamp { unit: TimeUnit::Second, zoned }, Self::Parquet) => Timestamp { unit: TimeUnit::Milli, zoned },
-            (&Timestamp { zoned, .. }, Self::Spark) => Timestamp { unit: TimeUnit::Micro, zoned },
-            (Integer { bytes: 8, signed: false }, Self::Spark) => ColumnType::decimal(20, 0),
+            (&Timestamp { zoned, .. }, Self::Spark | Self::Iceberg) => Timestamp { unit: TimeUnit::Micro, zoned },
+            (Integer { bytes: 8, signed: false }, Self::Spark | Self::Iceberg) => ColumnType::decimal(20, 0),
+            (Integer { bytes: 4, signed: false }, Self::Iceberg) => ColumnType::BIGINT,
+            (Integer { bytes: ..=2, .. }, Self::Iceberg) => ColumnType::INTEGER,
+            (Unknown | Enum(_) | Bit | BigNum, Self::Iceberg) => Text,
+            (Time(_), Self::Iceberg) => Time(TimeUnit::Micro),
             (Integer { bytes, signed: false }, Self::Spark) => Integer { bytes: bytes * 2, signed: true },
             (Uuid | Time(_), Self::Spark) => Text,
             _ => ty.clone(),

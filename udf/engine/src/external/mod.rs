@@ -2,11 +2,13 @@
 
 mod columns;
 pub(crate) mod export;
+pub(crate) mod export_pass;
+pub(crate) mod export_state;
 mod spark;
 mod spark_task;
 
 use kafka_import_base::{Error, ErrorKind, ReadType, Result};
-use kafka_import_request::{Properties, all_properties, key};
+use kafka_import_request::{OnNewField, Properties, all_properties, key};
 use serde_json::json;
 pub use spark_task::SparkTask;
 
@@ -18,13 +20,14 @@ use crate::settings::{KeptClients, Settings};
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 enum Host {
     Parquet,
+    Iceberg,
     Spark,
 }
 
 impl Host {
     fn name(self) -> &'static str {
         match self {
-            Self::Parquet => "an export",
+            Self::Parquet | Self::Iceberg => "an export",
             Self::Spark => "Spark",
         }
     }
@@ -32,17 +35,23 @@ impl Host {
     fn settings(self, properties: &Properties) -> Result<Settings> {
         let for_tables = [
             key::TABLE_NAME,
-            *key::WIDEN_COLUMNS,
             *key::CREATE_TABLE,
             *key::DRY_RUN,
-            key::RESUME_FROM,
             key::STORED_OFFSETS,
             key::RETENTION,
             key::RETENTION_COLUMN,
         ];
         let changes = all_properties().map(|(_, property)| property.key()).filter(|key| key.name().starts_with("CDC_"));
-        let refused: Vec<_> = for_tables.into_iter().chain(changes).collect();
-        properties.refuse(&refused, self.name(), "It is for imports into a table. Leave it out.")?;
+        let (changes, leave_out) = (Vec::from_iter(changes), "It is for imports into a table. Leave it out.");
+        if self == Self::Iceberg {
+            properties.refuse(&for_tables, self.name(), "It is for imports into a DuckDB table. Leave it out.")?;
+            let why = "A change stream updates and deletes rows, and an export only appends. Apply the stream to \
+                       DuckDB tables with IMPORT, or leave this out to append the change records as they are.";
+            properties.refuse(&changes, "an Iceberg table", why)?;
+            return Settings::new(properties.clone()).map(following_by_default);
+        }
+        let refused = [&for_tables[..], &[*key::WIDEN_COLUMNS, key::RESUME_FROM], &changes].concat();
+        properties.refuse(&refused, self.name(), leave_out)?;
         if properties.get(key::ON_NEW_FIELD) == Some("add") {
             return Err(Error::new(format!("ON_NEW_FIELD = 'add' does not apply to {}", self.name()))
                 .hint("Use 'warn' or 'fail', and give a new field its column in COLUMNS."));
@@ -60,6 +69,18 @@ impl Host {
         };
         error.hint(hint)
     }
+}
+
+/// An Iceberg table follows its topic, unless the user has listed its columns.
+fn following_by_default(mut settings: Settings) -> Settings {
+    let is_given = |key| settings.properties.given(key).is_some();
+    if !is_given(key::COLUMNS) {
+        settings.widens_columns |= !is_given(*key::WIDEN_COLUMNS);
+        if !is_given(key::ON_NEW_FIELD) && !is_given(key::RESCUE_COLUMN) {
+            settings.on_new_field = OnNewField::Add;
+        }
+    }
+    settings
 }
 
 /// `kafka_external`: what a client asks of the extension, and the answer as JSON.

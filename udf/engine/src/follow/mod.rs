@@ -35,12 +35,15 @@ pub struct Follower<'a> {
     taken: HashSet<String>,
     /// Where the table has values that the type which fits the records best would change.
     cautious: &'a [TypePlace],
+    /// Whether the existing columns are in files that cannot be rewritten.
+    only_promotes: bool,
 }
 
 impl<'a> Follower<'a> {
     /// For columns that have just been inferred.
     pub(crate) fn of_sample(decoding: &'a Decoding) -> Self {
-        Self { decoding, adds: false, widens: true, existing: &[], taken: HashSet::new(), cautious: &[] }
+        let taken = HashSet::new();
+        Self { decoding, adds: false, widens: true, existing: &[], taken, cautious: &[], only_promotes: false }
     }
 
     /// For a table that has the columns called `names`, of which the `existing` ones are filled.
@@ -52,7 +55,13 @@ impl<'a> Follower<'a> {
     ) -> Self {
         let (adds, widens) = (decoding.settings.on_new_field == OnNewField::Add, decoding.settings.widens_columns);
         let taken = names.map(str::to_ascii_lowercase).chain(decoding.reserved_names()).collect();
-        Self { decoding, adds, widens, existing, taken, cautious }
+        Self { decoding, adds, widens, existing, taken, cautious, only_promotes: false }
+    }
+
+    /// For a lake's table with these `columns`, of which the `existing` ones are in its files.
+    pub(crate) fn of_files(decoding: &'a Decoding, existing: &'a [Column], columns: &[Column]) -> Self {
+        let names = columns.iter().map(|column| column.name.as_str());
+        Self { only_promotes: true, ..Self::of_table(decoding, existing, names, &[]) }
     }
 
     pub fn follow(mut self, mut shape: Shape, records: &Arc<Spool>, cancel: &Cancel) -> Result<Shape> {
@@ -123,6 +132,9 @@ impl<'a> Follower<'a> {
         let is_cautious = self.cautious.contains(&(*column, part.clone()));
         let ty = match (present, wanted) {
             _ if !self.widens || self.decoding.own_feed(&shape.columns[*column].name).is_some() => return None,
+            _ if self.only_promotes => {
+                return present.promoted_for(wanted).filter(|_| !is_in_key(&shape.columns[*column].ty, part));
+            }
             _ if wanted.surely_holds(old) => wanted.clone(),
             // The fractions that are stored need places too.
             (Float | Double, &Decimal { precision, scale }) if !is_cautious => {
@@ -139,7 +151,7 @@ impl<'a> Follower<'a> {
 
 impl Shape {
     /// Changes a column's type. One that was inferred stays so.
-    fn change<T>(&mut self, number: usize, change: impl FnOnce(&mut ColumnType) -> T) -> T {
+    pub(crate) fn change<T>(&mut self, number: usize, change: impl FnOnce(&mut ColumnType) -> T) -> T {
         let column = &mut self.columns[number];
         let (was_inferred, result) = (self.map.is_inferred(column), change(&mut column.ty));
         if was_inferred {
@@ -147,6 +159,10 @@ impl Shape {
         }
         result
     }
+}
+
+fn is_in_key(ty: &ColumnType, place: &[usize]) -> bool {
+    (0..place.len()).any(|depth| place[depth] == 0 && matches!(ty.part(&place[..depth]), Some(ColumnType::Map { .. })))
 }
 
 fn gather(found: &mut NewFields, decoder: RowDecoder) {

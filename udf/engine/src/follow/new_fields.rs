@@ -63,7 +63,7 @@ impl Follower<'_> {
         let (name, parents) = wanted[prefix.len()..].split_last().expect("the path is the longer one");
         let member = [&[&*column.name], parents, &[name]].concat().join(".");
         let ty = self.decoding.settings.conversions.with_epochs(&member, ty.clone());
-        let may_be_json = is_inferred && (self.widens || number >= self.existing.len());
+        let may_be_json = is_inferred && (self.widens && !self.only_promotes || number >= self.existing.len());
         shape.change(number, |column| {
             let record = record_at(column, parents, &is_same)?;
             let ColumnType::Struct(members) = record else { return None };

@@ -92,7 +92,7 @@ impl Resume<'_> {
             (Keeper::Table, false) => {
                 " To keep the offsets of the two apart, use a kafka_topic column or another table."
             }
-            (Keeper::Folder, false) => " To keep the two apart, use a folder of its own.",
+            (Keeper::Folder, false) => " To keep the two apart, export each to a place of its own.",
             _ => "",
         };
         Error::new(format!("the offsets in {} belong to {theirs}, not to {ours}", self.history.name)).hint(format!(

@@ -13,13 +13,15 @@ pub(crate) struct Growth {
     /// Whether the table would get a column or a wider type, had the records been staged.
     would_add: bool,
     would_widen: bool,
+    /// Whether a column that is still too narrow could not be made wider.
+    widens: bool,
 }
 
 impl Growth {
     /// For a scan whose columns are what they will be.
     pub(crate) fn settled(settings: &Settings) -> Self {
         let fails_on_new_field = settings.on_new_field == OnNewField::Fail;
-        Self { target: settings.target.clone(), fails_on_new_field, ..Self::default() }
+        Self { target: settings.target.clone(), fails_on_new_field, widens: settings.widens_columns, ..Self::default() }
     }
 
     /// For one that counts on nothing having changed.
@@ -37,12 +39,15 @@ impl Growth {
             .of_kind(ErrorKind::NewField)
             .hint("Add a column for it, or use ON_NEW_FIELD = 'add' or 'warn'."));
         }
-        match (&self.target, new_fields.with_values().next().filter(|_| self.would_add)) {
-            (Some(target), Some((path, _))) => {
-                Err(target.needs_staging(&format!("the field {} needs a column", excerpt(path))))
-            }
-            _ => Ok(()),
+        match new_fields.with_values().next().filter(|_| self.would_add) {
+            Some((path, _)) => Err(self.needs_staging(&format!("the field {} needs a column", excerpt(path)))),
+            None => Ok(()),
         }
+    }
+
+    fn needs_staging(&self, cause: &str) -> Error {
+        let of_export = || Error::new(cause).of_kind(ErrorKind::NeedsStaging);
+        self.target.as_ref().map_or_else(of_export, |target| target.needs_staging(cause))
     }
 
     /// The fault, with the way to a column that takes its value.
@@ -54,8 +59,8 @@ impl Growth {
         let Some(part) = wide.part_mut(&misfit.part) else { return Ok(fault) };
         let is_safe = misfit.wanted.surely_holds(&std::mem::replace(part, misfit.wanted.clone()));
         let way = match &self.target {
-            Some(target) if self.would_widen => {
-                return Err(target.needs_staging(&format!("column \"{}\" needs a wider type", column.name)));
+            _ if self.would_widen => {
+                return Err(self.needs_staging(&format!("column \"{}\" needs a wider type", column.name)));
             }
             Some(target) if target.is_behind_statement => {
                 format!("In the import's INTO (...), \"{}\" would take it as {wide}.", column.name)
@@ -67,6 +72,7 @@ impl Growth {
                 )
             }
             Some(_) => format!("It needs {wide}, which WIDEN_COLUMNS = 'true' gives it if that holds its rows too."),
+            None if self.widens => format!("It needs {wide}, which the table's files cannot be read as."),
             None => format!("In COLUMNS, \"{}\" would take it as {wide}.", column.name),
         };
         let own = fault.error().hint.as_ref().map(|hint| format!("{hint} ")).unwrap_or_default();

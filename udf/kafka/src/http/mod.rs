@@ -1,4 +1,5 @@
-//! HTTP and HTTPS, for registries and token endpoints. It follows no redirect: its callers know what they may send on.
+//! HTTP and HTTPS, for registries, token endpoints, catalogs and object stores. It follows no redirect: its callers
+//! know what they may send on.
 
 mod tls;
 
@@ -6,7 +7,7 @@ use std::time::Duration;
 
 use kafka_import_base::{Error, Result};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
-use ureq::http::{Method, Request, Uri};
+use ureq::http::{Method, Request, Response, Uri};
 use ureq::unversioned::resolver::DefaultResolver;
 use ureq::unversioned::transport::{ConnectProxyConnector, Connector, TcpConnector};
 
@@ -77,12 +78,22 @@ impl Client {
         let request = request
             .body(body)
             .map_err(|_| Error::new("a credential or a URL has characters that HTTP cannot carry"))?;
-        let request = self.0.configure_request(request).timeout_global(Some(timeout)).build();
-        let mut reply = self.0.run(request).map_err(explain)?;
+        let reply = self.exchange(request, timeout, MAX_REPLY_BYTES)?;
         let header = |name| reply.headers().get(name).and_then(|value| value.to_str().ok());
         let (location, retry_after) = (header("location").map(str::to_owned), header("retry-after").and_then(wait_of));
-        let body = reply.body_mut().with_config().limit(MAX_REPLY_BYTES).read_to_vec().map_err(explain)?;
-        Ok(Reply { status: reply.status().as_u16(), location, retry_after, body })
+        Ok(Reply { status: reply.status().as_u16(), location, retry_after, body: reply.into_body() })
+    }
+
+    /// The same, for a caller that needs every header, or an answer of up to `most_bytes`.
+    pub fn exchange(
+        &self,
+        request: Request<impl ureq::AsSendBody>,
+        timeout: Duration,
+        most_bytes: u64,
+    ) -> Result<Response<Vec<u8>>> {
+        let request = self.0.configure_request(request).timeout_global(Some(timeout)).build();
+        let (head, mut body) = self.0.run(request).map_err(explain)?.into_parts();
+        Ok(Response::from_parts(head, body.with_config().limit(most_bytes).read_to_vec().map_err(explain)?))
     }
 }
 
@@ -99,8 +110,8 @@ fn explain(error: ureq::Error) -> Error {
     match error {
         ureq::Error::Io(error) => error.downcast::<Error>().unwrap_or_else(|error| Error::outage(error.to_string())),
         ureq::Error::Timeout(_) => Error::outage("no answer in time"),
-        ureq::Error::BodyExceedsLimit(_) => {
-            Error::new(format!("an HTTP answer is larger than the limit of {} MiB", MAX_REPLY_BYTES >> 20))
+        ureq::Error::BodyExceedsLimit(limit) => {
+            Error::new(format!("an HTTP answer is larger than the limit of {} MiB", limit >> 20))
         }
         ureq::Error::Protocol(_) => Error::outage("the answer is not HTTP; if the port expects TLS, write https://"),
         other => Error::outage(other.to_string()),

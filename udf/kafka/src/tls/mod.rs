@@ -88,6 +88,16 @@ impl Tls {
         Ok(Self { trusted, ..Self::system() })
     }
 
+    /// For an object store and its catalog: the same, and the file in `AWS_CA_BUNDLE`.
+    pub fn for_lake(properties: &Properties) -> Result<Self> {
+        let mut tls = Self::for_token_endpoint(properties, None)?;
+        if let Some(bundle) = env::var("AWS_CA_BUNDLE").ok().filter(|bundle| !bundle.is_empty()) {
+            let password = password(properties, BROKERS.trust_store_password);
+            tls.trusted.extend(store::certificates("AWS_CA_BUNDLE", &bundle, password)?);
+        }
+        Ok(tls)
+    }
+
     pub fn system() -> Self {
         Self { prefix: "", trusted: Vec::new(), trusts_system: true, identity: None, checks_host_name: true }
     }

@@ -37,7 +37,8 @@ pub(super) fn check(connection: &Properties, statement: &Properties) -> Result<(
 }
 
 fn has_secrets_for(server: Key, connection: &Properties) -> bool {
-    const NEVER_SENT: [&str; 3] = ["CLIENT_PROPERTIES", "TRUSTSTORE", "ENDPOINT_IDENTIFICATION"];
+    const NEVER_SENT: [&str; 5] =
+        ["CLIENT_PROPERTIES", "TRUSTSTORE", "ENDPOINT_IDENTIFICATION", "CATALOG_", "AWS_ENDPOINT"];
     let for_registry = server == key::SCHEMA_REGISTRY_URL;
     table::all_properties()
         .map(|(_, property)| property)

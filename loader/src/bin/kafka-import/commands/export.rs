@@ -4,29 +4,41 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::Args;
-use kafka_import_base::{Cancel, Error, Result};
-use kafka_import_lake::{FileSize, rejected_folder};
-use kafka_import_loader::{ExportOptions, Format, export};
+use kafka_import_base::{Cancel, Result};
+use kafka_import_lake::FileSize;
+use kafka_import_loader::{ExportOptions, ExportTarget, Format, TableFormat, export};
 
 use super::run::{duration, job_name};
 use crate::{signals, terminal};
 
 #[derive(Args)]
 pub(crate) struct Arguments {
-    /// The folder of Parquet files, which is created if it is missing
-    #[arg(value_parser = folder)]
-    folder: PathBuf,
+    /// A folder or, for Iceberg, also s3://bucket/path or a catalog's namespace.table. It is created if it is missing
+    #[arg(value_parser = place)]
+    place: PathBuf,
 
     /// An import's properties, such as BOOTSTRAP_SERVERS=localhost:9092 TOPIC_NAME=sales
     #[arg(value_name = "NAME=VALUE", required = true)]
     properties: Vec<String>,
 
-    /// Hive partitions: columns, or kafka_date for the record's date. The first rows fix them
+    /// Plain Parquet files, which is the default without a catalog, or an Iceberg table
+    #[arg(long, value_enum, value_name = "FORMAT", ignore_case = true)]
+    table_format: Option<TableFormat>,
+
+    /// The REST catalog that has the Iceberg table
+    #[arg(long, value_name = "URL")]
+    catalog: Option<String>,
+
+    /// The catalog's warehouse, if it has several
+    #[arg(long, value_name = "NAME", requires = "catalog")]
+    warehouse: Option<String>,
+
+    /// Columns. For Parquet also kafka_date, and for Iceberg also day(c), bucket(16, c) and the like. The first rows fix them
     #[arg(long, value_name = "COLUMN,...", value_delimiter = ',')]
     partition_by: Vec<String>,
 
     /// The size at which a file is completed
-    #[arg(long, value_name = "SIZE", default_value = "128MiB")]
+    #[arg(long, value_name = "SIZE", default_value = FileSize::DEFAULT)]
     file_size: FileSize,
 
     /// Commit again and again, until all that was there at the start has been read
@@ -37,7 +49,7 @@ pub(crate) struct Arguments {
     #[arg(long)]
     fail_on_rejects: bool,
 
-    /// How long to wait while another export has the folder, such as 30s or 5m
+    /// How long to wait while another export has the Parquet folder, such as 30s or 5m
     #[arg(long, value_name = "DURATION", default_value = "0s", value_parser = duration)]
     lock_timeout: Duration,
 
@@ -53,22 +65,25 @@ pub(crate) struct Arguments {
 pub(super) fn run(arguments: Arguments, cancel: &Cancel) -> Result<()> {
     let _scheduler = signals::link_to_scheduler()?;
     let properties = super::property_arguments::parse(&arguments.properties)?;
-    let Arguments { folder, partition_by, file_size, until_caught_up, lock_timeout, status_of, .. } = arguments;
-    let options =
-        ExportOptions { folder, partition_by, file_size, until_caught_up, lock_timeout, status_of, job: job_name() };
-    match export(&properties, &options, &terminal::host(arguments.format, cancel))? {
-        rejected @ 1.. if arguments.fail_on_rejects => Err(Error::new(format!("records were rejected: {rejected}"))
-            .detail("The export is committed.")
-            .hint(format!("They are in {}.", options.folder.join(rejected_folder()).display()))),
-        _ => Ok(()),
-    }
+    let Arguments { place, table_format, catalog, warehouse, .. } = arguments;
+    let options = ExportOptions {
+        target: ExportTarget::new(place, table_format, catalog, warehouse)?,
+        partition_by: arguments.partition_by,
+        file_size: arguments.file_size,
+        until_caught_up: arguments.until_caught_up,
+        fail_on_rejects: arguments.fail_on_rejects,
+        lock_timeout: arguments.lock_timeout,
+        status_of: arguments.status_of,
+        job: job_name(),
+    };
+    export(&properties, &options, &terminal::host(arguments.format, cancel)).map(drop)
 }
 
-fn folder(text: &str) -> Result<PathBuf, &'static str> {
+fn place(text: &str) -> Result<PathBuf, &'static str> {
     let is_property = |(name, _)| kafka_import_request::property_named(name).is_some();
-    match text {
-        _ if text.is_empty() || text.split_once('=').is_some_and(is_property) => Err("the folder comes first"),
-        _ if text.contains("://") => Err("it must be on a file system, since a commit needs renames and a lock"),
-        _ => Ok(text.into()),
+    if text.is_empty() || text.split_once('=').is_some_and(is_property) {
+        Err("the folder comes first")
+    } else {
+        Ok(text.into())
     }
 }

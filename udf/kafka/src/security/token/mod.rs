@@ -6,6 +6,7 @@ mod oidc;
 use std::sync::Mutex;
 use std::time::{Duration, Instant, SystemTime};
 
+pub use aws::{Credentials as AwsCredentials, Provider as AwsKeys};
 pub(crate) use aws::{MskSigner, names_msk};
 use kafka_import_base::{Result, lock};
 pub use oidc::{Grant, Oidc};

@@ -99,14 +99,14 @@ pub(super) const GROUPS: &[Group] = &[
             choice(
                 "ON_NEW_FIELD",
                 &["warn", "fail", "add"],
-                "What a new field without a column leads to. By default `add` with `CREATE_TABLE`, and for a table \
-                 that a change stream has made.",
+                "What a new field without a column leads to. By default `add` with `CREATE_TABLE`, for a table that a \
+                 change stream has made, and for an Iceberg table without `COLUMNS`.",
             )
             .or("warn"),
             flag(
                 "WIDEN_COLUMNS",
-                "Gives a column a wider type when a value needs one. By default `true` with `CREATE_TABLE`, and for a \
-                 table that a change stream has made.",
+                "Gives a column a wider type when a value needs one. By default `true` with `CREATE_TABLE`, for a \
+                 table that a change stream has made, and for an Iceberg table without `COLUMNS`.",
             ),
             text("RESCUE_COLUMN", "A JSON column that takes the fields which have no column."),
             text("UNNEST", "Makes a row of each line of a value (`lines`), or of each item of a list (`value.events`)."),

@@ -74,12 +74,17 @@ pub(super) const GROUPS: &[Group] = &[
         ],
     },
     Group {
-        title: "AWS MSK IAM",
+        title: "AWS: MSK's IAM login, and S3",
         effect: Effect::Works,
         properties: &[
             text(
                 "AWS_REGION",
-                "The cluster's region. By default the one in the brokers' names, else the environment's.",
+                "The cluster's or the bucket's region. By default the one in the brokers' names, for MSK, else the \
+                 environment's.",
+            ),
+            secret(
+                "AWS_ENDPOINT_URL",
+                "For an [Iceberg table](iceberg.md): a store that speaks S3, in place of Amazon's.",
             ),
             secret("AWS_ACCESS_KEY_ID", "An access key. By default the environment's, then the profile's."),
             secret("AWS_SECRET_ACCESS_KEY", "Its secret."),
@@ -92,6 +97,20 @@ pub(super) const GROUPS: &[Group] = &[
                     "Ask the container's or the EC2 instance's metadata service for credentials.",
                 )
             },
+        ],
+    },
+    Group {
+        title: "Iceberg's REST catalog",
+        effect: Effect::Works,
+        properties: &[
+            secret("CATALOG_TOKEN", "A fixed bearer token."),
+            secret("CATALOG_OAUTH_CLIENT_ID", "The client's id, for OAuth2's client credentials."),
+            secret("CATALOG_OAUTH_CLIENT_SECRET", "The client's secret."),
+            secret("CATALOG_OAUTH_SCOPE", "The scope to ask for.").or("catalog"),
+            secret(
+                "CATALOG_OAUTH_TOKEN_ENDPOINT_URL",
+                "Where tokens are issued. By default the catalog's `v1/oauth/tokens`.",
+            ),
         ],
     },
     Group {

@@ -14,16 +14,18 @@ use crate::http::{Client, Reply};
 const HINT: &str = "Put AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY into the connection, the environment or a profile, \
                     or AWS_INSTANCE_ROLE=true into the connection.";
 
+/// An access key.
 #[derive(Clone, Deserialize)]
 #[serde(rename_all = "PascalCase")]
-pub(super) struct Credentials {
+pub struct Credentials {
     pub access_key_id: String,
     pub secret_access_key: String,
     #[serde(rename = "Token")]
     pub session_token: Option<String>,
 }
 
-pub(super) enum Provider {
+/// Where keys come from.
+pub enum Provider {
     Fixed(Credentials),
     /// Read again for each token, since tools renew temporary credentials in place.
     Profile(String),
@@ -35,7 +37,7 @@ fn variable(name: &str) -> Option<String> {
 }
 
 impl Provider {
-    pub(super) fn choose(properties: &Properties, profile: Option<&str>) -> Result<Self> {
+    pub fn choose(properties: &Properties, profile: Option<&str>) -> Result<Self> {
         if let Some(credentials) = keys(|name| properties.given(name).map(str::to_owned))? {
             return Ok(Self::Fixed(credentials));
         }
@@ -47,7 +49,7 @@ impl Provider {
         })
     }
 
-    pub(super) fn credentials(&self, timeout: Duration) -> Result<Credentials> {
+    pub fn credentials(&self, timeout: Duration) -> Result<Credentials> {
         match self {
             Self::Fixed(credentials) => Ok(credentials.clone()),
             Self::Profile(name) => profile(name),

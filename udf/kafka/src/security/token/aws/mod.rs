@@ -8,7 +8,7 @@ use std::time::{Duration, SystemTime};
 
 use base64::Engine;
 use base64::prelude::BASE64_URL_SAFE_NO_PAD;
-use credentials::{Credentials, Provider};
+pub use credentials::{Credentials, Provider};
 use kafka_import_base::{Error, Result};
 use kafka_import_request::{Properties, key};
 use signature::Request;

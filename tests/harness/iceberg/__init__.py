@@ -1,0 +1,1 @@
+"""Iceberg tables, their servers, and other people's readers and writers."""
