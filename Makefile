@@ -13,9 +13,9 @@ needs.dist = rust npm
 needs.demo = rust npm
 needs.test = rust npm python kafka readers
 needs.test-all = $(needs.test) kerberos go browser containers postgres micromamba
-needs.chaos = $(needs.test)
+needs.chaos = $(needs.test) micromamba
 needs.bench-steady = $(needs.test)
-needs.bench = $(needs.test)
+needs.bench = $(needs.test) micromamba
 needs.lint = rust rust-lints python
 needs.venv = python
 needs.slow-venv = python
@@ -58,9 +58,10 @@ test-all: dist rust-tests slow-venv debian spark-libs kafka-libs jdbc-libs srfak
 
 chaos: quick venv kafka-libs
 	$(VENV_BIN)/python -m tests.chaos
+	$(VENV_BIN)/python -m tests.chaos.lake
 
 bench: folder slow-venv kafka-libs spark-libs
-	status=0; for part in bench bench.changes bench.live; do $(SLOW_VENV_BIN)/python -m $$part || status=$$?; done; exit $$status
+	status=0; for part in bench bench.changes bench.live bench.iceberg; do $(SLOW_VENV_BIN)/python -m $$part || status=$$?; done; exit $$status
 
 bench-steady: folder venv kafka-libs
 	$(VENV_BIN)/python -m bench.steady

@@ -30,13 +30,13 @@ def contenders(course: Course) -> list[Contender]:
     return [course.contender(suffix, partial(_run, course, command)) for suffix, command in commands.items()]
 
 
-def _properties(course: Course) -> dict[str, str]:
+def properties(course: Course) -> dict[str, str]:
     columns = ", ".join(f"{field.name} {field.column_type}" for field in course.workload.dataset.fields)
     return {**course.properties, "COLUMNS": columns}
 
 
 def _export(course: Course, output: Path) -> list[str]:
-    return [str(paths.program()), "export", str(output), *map("=".join, _properties(course).items())]
+    return [str(paths.program()), "export", str(output), *map("=".join, properties(course).items())]
 
 
 def _spark(source: str, course: Course, output: Path) -> list[str]:
@@ -56,7 +56,7 @@ def _spark(source: str, course: Course, output: Path) -> list[str]:
             "spark.sql.parquet.outputTimestampType": "TIMESTAMP_MICROS",
             "spark.hadoop.parquet.compression.codec.zstd.level": "1",
         },
-        "properties": _properties(course),
+        "properties": properties(course),
         "avro_schema": Avro.schema(dataset),
         "spark_schema": ", ".join(f"{field.name} {_spark_type(field.column_type)}" for field in dataset.fields),
     }

@@ -34,7 +34,9 @@ def test_new_fields_get_columns_at_any_depth(world, lake):
     produce_json(world, {"n": 1, "who": {"name": "a"}, "lines": [{"sku": "x"}]})
     lake.export()
     produce_json(
-        world, {"n": 2, "who": {"age": 7}, "lines": [{"count": 3}], "paid": True}, {"n": 3, "lines": [], "more": {"a": [1]}}
+        world,
+        {"n": 2, "who": {"age": 7}, "lines": [{"count": 3}], "paid": True},
+        {"n": 3, "lines": [], "more": {"a": [1]}},
     )
 
     [report] = lake.export()

@@ -81,7 +81,10 @@ def test_only_its_own_old_orphans_are_removed(events, lake):
     [own] = lake.files("data")
     _, table, started, rest = own.split("-", 3)
     now, day = int(time.time() * 1000), 86_400_000
-    orphans = {f"{folder}/kafka-{table}-{now - 2 * day}-{rest}" for folder in ("data", "metadata", "_kafka/staging")}
+    orphans = {
+        f"{folder}/kafka-{table}-{now - 2 * day - len(folder)}-{rest}"
+        for folder in ("data", "metadata", "_kafka/staging")
+    }
     others = {f"data/kafka-{table}-{started}-{'0' * 16}-1.parquet", f"data/kafka-{'0' * 12}-1-{rest}", "data/x.parquet"}
     for name in orphans | others:
         lake.write_file(name, b"x")

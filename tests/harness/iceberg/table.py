@@ -63,10 +63,13 @@ class IcebergLake:
             keys = {"AWS_ACCESS_KEY_ID": ACCESS_KEY, "AWS_SECRET_ACCESS_KEY": SECRET_KEY}
             world.program.environment.update(keys, AWS_ENDPOINT_URL=minio.url)
 
+    @property
+    def option(self) -> str:
+        return f"--catalog={self.catalog_url}" if self.catalog else "--table-format=iceberg"
+
     def arguments(self, *options: str, **properties: object) -> list[str]:
         given = {**self._world.source(), **self.properties, **properties}
-        place = f"--catalog={self.catalog_url}" if self.catalog else "--table-format=iceberg"
-        return ["export", self.name, place, "--format=json", *options, *(f"{n}={v}" for n, v in given.items())]
+        return ["export", self.name, self.option, "--format=json", *options, *(f"{n}={v}" for n, v in given.items())]
 
     def export(self, *options: str, **properties: object) -> list[Row]:
         """The report. It fails at any notice, such as that of upkeep that went wrong."""
@@ -130,6 +133,9 @@ class IcebergLake:
     def rows(self) -> list[Row]:
         """In the order of their records, without the `kafka_*` columns. Both readers must agree on them."""
         by_pyiceberg, by_java = plain(self.table().scan().to_arrow().to_pylist()), self.java("read")
+        for row in by_java:
+            # It adds this where there are delete files.
+            row.pop("_pos", None)
         for rows in by_pyiceberg, by_java:
             rows.sort(key=lambda row: (row.get("kafka_partition"), row.get("kafka_offset"), str(row)))
         assert len(by_pyiceberg) == len(by_java)
@@ -151,7 +157,9 @@ class IcebergLake:
             each.manifest_path: each for snapshot in table.snapshots() for each in snapshot.manifests(table.io)
         }
         data = {
-            entry.data_file.file_path for each in manifests.values() for entry in each.fetch_manifest_entry(table.io, not with_deleted)
+            entry.data_file.file_path
+            for each in manifests.values()
+            for entry in each.fetch_manifest_entry(table.io, not with_deleted)
         }
         lists = {snapshot.manifest_list for snapshot in table.snapshots()}
         return {file.partition(f"{self.root}/")[2] for file in lists | set(manifests) | data}

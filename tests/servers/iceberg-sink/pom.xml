@@ -45,5 +45,10 @@
       <artifactId>connect-runtime</artifactId>
       <version>3.9.1</version>
     </dependency>
+    <dependency>
+      <groupId>com.fasterxml.jackson.core</groupId>
+      <artifactId>jackson-annotations</artifactId>
+      <version>2.22</version>
+    </dependency>
   </dependencies>
 </project>
