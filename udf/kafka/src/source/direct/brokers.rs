@@ -1,8 +1,8 @@
 //! What all direct readers of a cluster share: its leaders, idle connections, and how much one fetch should ask for.
 
 use std::collections::HashMap;
-use std::sync::Mutex;
 use std::sync::atomic::AtomicUsize;
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
@@ -66,6 +66,19 @@ impl Brokers {
     pub(super) fn leader(&self, topic: &str, partition: i32) -> Result<Address> {
         let leader = lock(&self.leaders).get(topic).and_then(|leaders| leaders.get(&partition).cloned());
         leader.ok_or_else(|| Error::outage("it has no leader"))
+    }
+
+    /// Logs in to some brokers in the background. A failure shows when a fetch needs that broker.
+    pub(crate) fn connect_ahead(self: &Arc<Self>, brokers: &[(i32, Address)]) {
+        const MOST: usize = 8;
+        const FOR_EACH: usize = 4;
+        for (_, broker) in brokers.iter().cycle().take(MOST.min(FOR_EACH * brokers.len())) {
+            let (this, broker) = (self.clone(), broker.clone());
+            let _ = std::thread::Builder::new().name("kafka-connect".into()).spawn(move || {
+                let connection = this.connect(&broker, super::patience(&this.settings));
+                lock(&this.idle).extend(connection.map(|connection| (connection, Instant::now())));
+            });
+        }
     }
 
     pub(super) fn ask(&self, broker: &Address, question: &Question) -> Result<Answer> {

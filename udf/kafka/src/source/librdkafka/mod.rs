@@ -25,6 +25,9 @@ use rdkafka::types::RDKafkaRespErr as Code;
 use super::{ByTopic, Demand, EpochPosition, Offsets, OpenReader, PartitionLog, Source, TopicLog, direct};
 use crate::settings::{BrokerSettings, FetchClient};
 
+/// Where a login takes less, those that turn out not to be needed would cost more than they save.
+const FAR: Duration = Duration::from_millis(200);
+
 pub(super) struct Librdkafka {
     settings: BrokerSettings,
     admin: Mutex<Client>,
@@ -37,12 +40,16 @@ impl Librdkafka {
             login.prepare(settings.stall_timeout)?;
         }
         let admin = Client::new(&config::for_metadata(settings), settings)?;
+        let started = Instant::now();
         admin.await_brokers(settings)?;
-        Ok(Self {
-            settings: settings.clone(),
-            admin: Mutex::new(admin),
-            direct: Arc::new(direct::Brokers::new(settings)),
-        })
+        let (is_far, brokers) = (started.elapsed() > FAR, admin.health().advertised());
+        let direct = Arc::new(direct::Brokers::new(settings));
+        let source = Self { settings: settings.clone(), admin: Mutex::new(admin), direct };
+        // librdkafka now logs in again, at the advertised addresses. The fetches need not wait as long once more.
+        if is_far && source.asks_itself() {
+            source.direct.connect_ahead(&brokers);
+        }
+        Ok(source)
     }
 
     fn asks_itself(&self) -> bool {
