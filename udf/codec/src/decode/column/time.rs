@@ -269,17 +269,33 @@ fn interval(value: Scalar) -> Decoded<(i32, i32, i64)> {
     let (months, days, nanos) = match as_text(value)? {
         Scalar::Interval { months, days, seconds, nanos } => (months, days, total_nanos(seconds, nanos)),
         Scalar::Time(ticks, unit) => (0, 0, i128::from(ticks) * i128::from(unit.nanos())),
-        Scalar::Text(text) => {
-            let span: jiff::Span = text.trim().parse().map_err(|_| Fault::new("it is not an ISO 8601 duration"))?;
-            let clock = span.years(0).months(0).weeks(0).days(0);
-            let clock = jiff::SignedDuration::try_from(clock).map_err(|_| out_of_range())?;
-            let months = i64::from(span.get_years()) * 12 + i64::from(span.get_months());
-            (months, i64::from(span.get_weeks()) * 7 + i64::from(span.get_days()), clock.as_nanos())
-        }
+        Scalar::Text(text) => signed_parts(text.trim()).ok_or_else(|| Fault::new("it is not an ISO 8601 duration"))?,
         _ => return Err(Fault::new("it is not a duration")),
     };
     let narrow = || Some((months.try_into().ok()?, days.try_into().ok()?, nanos.try_into().ok()?));
     narrow().ok_or_else(out_of_range)
+}
+
+/// Months, days and nanoseconds. PostgreSQL and Java give each field a sign of its own, as in `P1M-2DT-3S`.
+fn signed_parts(text: &str) -> Option<(i64, i64, i128)> {
+    let parts = |text: &str| {
+        let span: jiff::Span = text.parse().ok()?;
+        let clock = jiff::SignedDuration::try_from(span.years(0).months(0).weeks(0).days(0)).ok()?;
+        let months = i64::from(span.get_years()) * 12 + i64::from(span.get_months());
+        Some((months, i64::from(span.get_weeks()) * 7 + i64::from(span.get_days()), clock.as_nanos()))
+    };
+    let Some(fields) = text.strip_prefix('P').filter(|fields| fields.contains('-')) else { return parts(text) };
+    parts(&text.replace('-', ""))?;
+    let (date, clock) = fields.split_once('T').unwrap_or((fields, ""));
+    let mut sum = (0, 0, 0);
+    for (start, fields) in [("P", date), ("PT", clock)] {
+        for field in fields.split_inclusive(char::is_alphabetic) {
+            let (sign, field) = field.strip_prefix('-').map_or(("", field), |rest| ("-", rest));
+            let (months, days, nanos) = parts(&format!("{sign}{start}{field}"))?;
+            sum = (sum.0 + months, sum.1 + days, sum.2 + nanos);
+        }
+    }
+    Some(sum)
 }
 
 #[cfg(test)]
@@ -292,6 +308,13 @@ mod tests {
 
     fn millis(options: &Conversions, value: Scalar) -> Result<i64, String> {
         times(options).timestamp(value, TimeUnit::Milli).map_err(|fault| fault.error().to_string())
+    }
+
+    #[test]
+    fn each_field_of_a_duration_has_its_own_sign() {
+        assert_eq!(signed_parts("P1Y-2M-3DT4H-5M-0.5S"), Some((10, -3, 14_099_500_000_000)));
+        assert_eq!(signed_parts("-P1M2D"), Some((-1, -2, 0)));
+        assert_eq!(["P1-2D", "P--2D", "P-2D1M", "P-"].map(signed_parts), [None; 4]);
     }
 
     #[test]
