@@ -58,7 +58,7 @@ def run(course: Course, lake: IcebergLake) -> Usage:
 def _connect(course: Course, lake: IcebergLake, control: Topic, tasks: int, folder: Path) -> ServerProcess:
     assert lake.minio
     address = course.topic.broker.address
-    worker = {
+    worker: dict[str, object] = {
         "bootstrap.servers": address,
         "listeners": f"http://{LOOPBACK}:{free_ports(1)[0]}",
         "key.converter": "org.apache.kafka.connect.converters.ByteArrayConverter",
@@ -68,7 +68,7 @@ def _connect(course: Course, lake: IcebergLake, control: Topic, tasks: int, fold
         "offset.flush.interval.ms": 1000,
         "plugin.discovery": "service_load",
     }
-    connector = {
+    connector: dict[str, object] = {
         "name": lake.name.partition(".")[0],
         "connector.class": "org.apache.iceberg.connect.IcebergSinkConnector",
         "tasks.max": tasks,

@@ -88,7 +88,7 @@ class Trial:
 
     def _start(self, choices: list[dict[str, object]] = _HALVES) -> list[Export]:
         program = self._world.program
-        commands = [[program.executable, *self._lake.arguments("--until-caught-up", **each)] for each in choices]
+        commands = [[str(program.executable), *self._lake.arguments("--until-caught-up", **each)] for each in choices]
         return [
             subprocess.Popen(
                 each, env=program.environment, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True

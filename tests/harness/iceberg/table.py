@@ -151,7 +151,7 @@ class IcebergLake:
         return [row for file in files for row in pyarrow.parquet.read_table(file, filesystem=self.disk).to_pylist()]
 
     def needed_files(self, with_deleted: bool = False) -> set[str]:
-        """The lists, manifests and data of all snapshots, relative to the table. A manifest also names what it deleted."""
+        """The lists, manifests and data of all snapshots. A manifest also names what its snapshot deleted."""
         table = self.table()
         manifests = {
             each.manifest_path: each for snapshot in table.snapshots() for each in snapshot.manifests(table.io)

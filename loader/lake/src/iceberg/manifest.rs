@@ -228,7 +228,7 @@ fn avro_value(value: &Datum, ty: &Type) -> Option<Value> {
         (&Datum::Number(number), Type::Plain(Date | ColumnType::INTEGER)) => Value::Int(number.try_into().ok()?),
         (Datum::Number(number), &Type::Plain(Decimal { precision, .. })) => {
             let bytes = number.to_be_bytes()[16 - width(precision)..].to_vec();
-            (Datum::unscaled(&bytes) == *value).then(|| Value::Fixed(bytes.len(), bytes))?
+            (Datum::unscaled(&bytes) == *value).then_some(Value::Fixed(bytes.len(), bytes))?
         }
         (&Datum::Number(number), _) => Value::Long(number.try_into().ok()?),
         (&Datum::Real(real), Type::Plain(Float)) => Value::Float(Datum::float(real) as f32),
