@@ -59,9 +59,10 @@ test-all: dist rust-tests slow-venv debian spark-libs kafka-libs jdbc-libs srfak
 chaos: quick venv kafka-libs
 	$(VENV_BIN)/python -m tests.chaos
 	$(VENV_BIN)/python -m tests.chaos.lake
+	$(VENV_BIN)/python -m tests.chaos.publishing
 
 bench: folder slow-venv kafka-libs spark-libs
-	status=0; for part in bench bench.changes bench.live bench.iceberg; do $(SLOW_VENV_BIN)/python -m $$part || status=$$?; done; exit $$status
+	status=0; for part in bench bench.changes bench.live bench.iceberg bench.publishing; do $(SLOW_VENV_BIN)/python -m $$part || status=$$?; done; exit $$status
 
 bench-steady: folder venv kafka-libs
 	$(VENV_BIN)/python -m bench.steady

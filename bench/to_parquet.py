@@ -4,7 +4,7 @@ import json
 import os
 import sys
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path
 
@@ -40,29 +40,33 @@ def _export(course: Course, output: Path) -> list[str]:
 
 
 def _spark(source: str, course: Course, output: Path) -> list[str]:
-    jars = sorted(map(str, paths.SPARK_LIBS.glob("*.jar")))
-    if not jars:
-        raise FileNotFoundError(f"Spark's Kafka source is not in {paths.SPARK_LIBS}: `make bench` fetches it")
     dataset = course.workload.dataset
     job = {
-        "settings": {
-            **spark.SETTINGS,
-            "spark.master": f"local[{os.cpu_count()}]",
-            "spark.driver.memory": "4g",
-            "spark.driver.extraClassPath": ":".join(jars),
-            "spark.local.dir": str(output.parent),
-            "spark.sql.parquet.compression.codec": "zstd",
-            # By default it writes the obsolete INT96, which is slower.
-            "spark.sql.parquet.outputTimestampType": "TIMESTAMP_MICROS",
-            "spark.hadoop.parquet.compression.codec.zstd.level": "1",
-        },
         "properties": properties(course),
         "avro_schema": Avro.schema(dataset),
         "spark_schema": ", ".join(f"{field.name} {_spark_type(field.column_type)}" for field in dataset.fields),
     }
-    variables = map("=".join, spark.environment(lay_out_package(output.parent / "site")).items())
+    return spark_command(source, output, job, output.parent)
+
+
+def spark_command(way: str, path: Path, job: Mapping[str, object], scratch: Path) -> list[str]:
+    jars = sorted(map(str, paths.SPARK_LIBS.glob("*.jar")))
+    if not jars:
+        raise FileNotFoundError(f"Spark's Kafka source is not in {paths.SPARK_LIBS}: `make bench` fetches it")
+    settings = {
+        **spark.SETTINGS,
+        "spark.master": f"local[{os.cpu_count()}]",
+        "spark.driver.memory": "4g",
+        "spark.driver.extraClassPath": ":".join(jars),
+        "spark.local.dir": str(scratch),
+        "spark.sql.parquet.compression.codec": "zstd",
+        # By default it writes the obsolete INT96, which is slower.
+        "spark.sql.parquet.outputTimestampType": "TIMESTAMP_MICROS",
+        "spark.hadoop.parquet.compression.codec.zstd.level": "1",
+    }
+    variables = map("=".join, spark.environment(lay_out_package(scratch / "site")).items())
     script = Path(__file__).parent / "peers" / "spark_job.py"
-    return ["env", *variables, sys.executable, str(script), source, str(output), json.dumps(job)]
+    return ["env", *variables, sys.executable, str(script), way, str(path), json.dumps({**job, "settings": settings})]
 
 
 def _spark_type(column_type: str) -> str:

@@ -1,11 +1,14 @@
-"""Writes a topic to Parquet with Spark, through its own Kafka source or ours: SOURCE OUTPUT JOB."""
+"""Spark's part in a race: WAY PATH JOB.
+
+It writes a topic to Parquet through its `own` Kafka source or `ours`, or Parquet to a topic through its `sink`.
+"""
 
 import json
 import sys
 from typing import Any
 
 from pyspark.sql import SparkSession, functions
-from pyspark.sql.avro.functions import from_avro
+from pyspark.sql.avro.functions import from_avro, to_avro
 
 
 def own_source(spark: Any, job: Any) -> Any:
@@ -28,9 +31,22 @@ def our_source(spark: Any, job: Any) -> Any:
     return spark.read.format("kafka_import").options(**job["properties"]).load()
 
 
-def main(source: str, output: str, job: Any) -> None:
+def sink(spark: Any, path: str, job: Any) -> None:
+    rows = spark.read.parquet(path)
+    record = to_avro(functions.struct(*rows.columns), json.dumps(job["avro_schema"]))
+    value = functions.concat(functions.lit(job["schema_id"].to_bytes(5)), record)
+    options = {"kafka.bootstrap.servers": job["servers"], "topic": job["topic"], "kafka.compression.type": "lz4"}
+    options |= {"kafka.linger.ms": 20, "kafka.batch.size": 750_000}
+    records = rows.select(rows.order_id.cast("string").alias("key"), value.alias("value"))
+    records.write.format("kafka").options(**options).save()
+
+
+def main(way: str, path: str, job: Any) -> None:
     spark = SparkSession.builder.config(map=job["settings"]).getOrCreate()
-    {"own": own_source, "ours": our_source}[source](spark, job).write.parquet(output)
+    if way == "sink":
+        sink(spark, path, job)
+    else:
+        {"own": own_source, "ours": our_source}[way](spark, job).write.parquet(path)
     # Java's CPU time and memory count towards this process only if it is waited for.
     java = spark.sparkContext._gateway.proc
     spark.stop()

@@ -6,7 +6,7 @@ from tests.cdc.servers.old_broker import old_broker, produce_lines
 from tests.cdc.source import COLUMNS, CREATE_TABLES, Source
 from tests.cdc.writers.baidu import Baidu
 from tests.harness.clients import SqlError
-from tests.harness.sql import import_into
+from tests.harness.sql import arguments, export, import_into
 
 pytestmark = pytest.mark.slow
 
@@ -44,3 +44,16 @@ def test_0_10_is_not_made_to_create_a_mistyped_topic(world):
             world.program.run(statement(address, CREATE_TABLE="true", TOPIC_NAME="dst"))
 
     assert [folder.name for folder in (world.folder / "data").glob("*-0")] == ["dts-0"]
+
+
+def test_0_10_takes_an_export_only_at_least_once(world):
+    with old_broker(world.folder) as address:
+        produce_lines(address, "dts", [b"first"], "none")
+        source = {"BOOTSTRAP_SERVERS": address, "TOPIC_NAME": "dts", "RECORD_VALUE_FORMAT": "string"}
+
+        with pytest.raises(SqlError, match="at-least-once"):
+            world.program.run(export("(SELECT 'never')", source | {"STALL_TIMEOUT_MS": 3000}))
+        world.program.run(export("(SELECT 'second')", source | {"DELIVERY": "at-least-once"}))
+
+        rows = world.program.run(f"FROM kafka_import({arguments(source)})")
+    assert [next(iter(row.values())) for row in rows] == ["first", "second"]

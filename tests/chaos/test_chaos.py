@@ -6,6 +6,7 @@ import pytest
 from confluent_kafka import Producer
 from confluent_kafka.admin import AlterConfigOpType, ConfigEntry, ConfigResource
 
+from tests.chaos import publishing
 from tests.chaos.cluster import Cluster
 from tests.chaos.faults import WEIGHTS
 from tests.chaos.producers import Entry
@@ -118,6 +119,16 @@ def test_every_kind_of_fault_loses_and_repeats_nothing(replicated, tmp_path):
     assert verdict.problems == []
     assert set(verdict.faults) == {fault.__name__ for fault in WEIGHTS}
     assert min(verdict.records[kind] for kind in ("acknowledged", "aborted", "compacted away")) > 0
+
+
+@pytest.mark.slow
+def test_an_export_sends_each_row_once_through_every_kind_of_fault(replicated):
+    trial = publishing.Trial(replicated, seed=0)
+
+    trial.run(faults=15)
+
+    assert trial.problems == []
+    assert min(trial.faults.values()) > 0
 
 
 @pytest.mark.slow

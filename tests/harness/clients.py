@@ -89,8 +89,8 @@ class StockDuckDB:
         self.connection.execute(f"LOAD {literal(paths.extension(dist))}; SET enable_progress_bar = false")
 
     def run(self, sql: str) -> list[Row]:
-        """The rows of the last statement. An IMPORT goes through `kafka_sql`."""
-        if sql.startswith("IMPORT ") or ("(IMPORT " in sql and "PRAGMA" not in sql):
+        """The rows of the last statement. An IMPORT or an EXPORT goes through `kafka_sql`."""
+        if sql.startswith(("IMPORT ", "EXPORT ")) or ("(IMPORT " in sql and "PRAGMA" not in sql):
             sql = f"PRAGMA kafka_sql({literal(sql)})"
         try:
             result = self.connection.execute(sql)

@@ -18,5 +18,9 @@ def arguments(properties: Mapping[str, object], separator: str = ", ") -> str:
     return separator.join(f"{name} = {literal(value)}" for name, value in properties.items())
 
 
+def export(source: str, properties: Mapping[str, object]) -> str:
+    return f"EXPORT {source} INTO SCRIPT KAFKA_PRODUCER WITH {arguments(properties, ' ')}"
+
+
 def import_into(target: str, properties: Mapping[str, object]) -> str:
     return f"IMPORT INTO {target} FROM SCRIPT KAFKA_CONSUMER WITH {arguments(properties, ' ')}"

@@ -6,7 +6,7 @@ from contextlib import closing
 from pathlib import Path
 from typing import Self
 
-from confluent_kafka import Consumer, IsolationLevel, KafkaError, KafkaException, TopicPartition
+from confluent_kafka import Consumer, IsolationLevel, KafkaError, KafkaException, Message, TopicPartition
 from confluent_kafka.admin import OffsetSpec  # type: ignore[attr-defined]
 from confluent_kafka.cimpl import NewPartitions, NewTopic
 
@@ -70,11 +70,14 @@ class Topic:
 
     def read(self, partition: int = 0, limit: int | None = None) -> dict[int, bytes | None]:
         """The committed values by offset, as another client sees them."""
+        return {message.offset() or 0: message.value() for message in self.messages(partition, limit)}
+
+    def messages(self, partition: int = 0, limit: int | None = None) -> list[Message]:
         settings = {"group.id": "harness", "enable.auto.commit": False, "enable.partition.eof": True}
-        values: dict[int, bytes | None] = {}
+        messages: list[Message] = []
         with closing(Consumer({**self.broker.client_settings(), **settings, "fetch.wait.max.ms": 10})) as consumer:
             consumer.assign([TopicPartition(self.name, partition, 0)])
-            while len(values) != limit:
+            while len(messages) != limit:
                 message = consumer.poll(DEADLINE_SECONDS)
                 if message is None:
                     raise TimeoutError(f"no answer from partition {partition} of {self.name}")
@@ -82,8 +85,13 @@ class Topic:
                     if error.code() == KafkaError._PARTITION_EOF:
                         break
                     raise KafkaException(error)
-                values[message.offset() or 0] = message.value()
-        return values
+                messages.append(message)
+        return messages
+
+    def committed(self) -> list[Message]:
+        """Of all partitions, once every transaction has ended."""
+        self.await_transactions()
+        return [message for partition in range(self.partitions) for message in self.messages(partition)]
 
     def damage_log(self, partition: int, old: bytes, new: bytes) -> None:
         """Changes stored bytes behind the broker's back, as a bad disk would."""

@@ -12,7 +12,7 @@ from tests.harness.broker import Broker
 from tests.harness.clients import Program, StockDuckDB
 from tests.harness.ports import ClosedPort
 from tests.harness.registry import Registry
-from tests.harness.sql import import_into
+from tests.harness.sql import export, import_into
 from tests.harness.topic import Topic
 
 # Letters, so that a number expected in an error is never found in a topic's name.
@@ -93,3 +93,6 @@ class World:
 
     def import_into(self, target: str, **properties: object) -> str:
         return import_into(target, {**self.source(), **properties})
+
+    def export(self, source: str, **properties: object) -> str:
+        return export(source, {**self.source(), "RECORD_VALUE_FORMAT": "json", **properties})

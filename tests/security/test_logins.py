@@ -11,6 +11,7 @@ from tests.harness.secured.cluster import SCRAM_SESSION_SECONDS
 from tests.harness.secured.planted import assert_no_secret
 from tests.harness.secured.sasl_ssl import SaslSslBroker
 from tests.harness.secured.user import TABLE, User, create_connection
+from tests.harness.sql import export
 from tests.harness.waiting import DEADLINE_SECONDS, wait_until
 from tests.security.cases import LOGINS, OUTAGES, REFUSALS, oidc, sasl, tls
 
@@ -28,6 +29,26 @@ def test_a_login_imports(user, cluster, name):
 @pytest.mark.parametrize("name", ["mutual TLS, JKS", "PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512", "OAUTHBEARER"])
 def test_each_fetch_client_logs_in_by_itself(user, cluster, name, client):
     user.imports(user.script(LOGINS[name](cluster), FETCH_CLIENT=client))
+
+
+@pytest.mark.parametrize("name", ["mutual TLS, JKS", "SCRAM-SHA-512", "OAUTHBEARER"])
+def test_a_login_exports(user, cluster, name):
+    topic = user.world.topic
+    properties = {"CONNECTION_NAME": "c", "TOPIC_NAME": topic.name, "RECORD_VALUE_FORMAT": "string", **CLIENT_LOG}
+
+    script = create_connection(LOGINS[name](cluster)) + export("(SELECT 'one')", properties)
+
+    done = user.invoke("run", DUCKDB_LOG + script)
+
+    assert done.returncode == 0, done.stderr
+    assert [message.value() for message in topic.committed()] == [b"one"]
+
+
+def test_an_export_without_the_right_to_write_is_refused(user, cluster):
+    properties = {"CONNECTION_NAME": "c", "TOPIC_NAME": user.topic, "RECORD_VALUE_FORMAT": "string"}
+    connection = create_connection(sasl(cluster, SASL_USERNAME="describer"))
+
+    user.fails(connection + export("(SELECT 'one')", properties), "Write right")
 
 
 def test_direct_fetching_logs_in_again_when_its_session_ends(user, cluster):

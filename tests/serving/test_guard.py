@@ -49,6 +49,10 @@ REFUSED = [
     "FROM kafka_connections()",
     "PRAGMA kafka_reset('orders')",
     "SELECT kafka_step('begin', NULL, '')",
+    "SELECT kafka_export_step('begin', 'run', '')",
+    "COPY orders TO 't' (FORMAT kafka, BOOTSTRAP_SERVERS '{closed}')",
+    "COPY orders TO '/dev/null/kafka' (FORMAT kafka, BOOTSTRAP_SERVERS '{closed}')",
+    "PRAGMA kafka_sql($$EXPORT orders INTO SCRIPT KAFKA_PRODUCER WITH BOOTSTRAP_SERVERS='{closed}' TOPIC_NAME='t'$$)",
     "SELECT ('error').KAFKA_EXTERNAL(NULL, '')",
     "FROM enable_logging()",
     "CALL enable_profiling()",
@@ -106,8 +110,8 @@ sql_tokenize summary test_all_types test_vector_types truncate_duckdb_logs which
 # Functions whose names or kinds suggest that they might do more than compute.
 REFUSED_FUNCTIONS = """
 current_connection_id current_query current_query_id current_setting current_transaction_id currval get_block_size
-getvariable index_key json_serialize_plan kafka_external kafka_step nextval setseed setval stats txid_current
-vector_type write_log
+getvariable index_key json_serialize_plan kafka_export_step kafka_external kafka_step nextval setseed setval stats
+txid_current vector_type write_log
 """
 
 

@@ -4,8 +4,8 @@ use std::path::{Path, PathBuf};
 
 use kafka_import_base::{Error, Result, quote};
 use kafka_import_request::{
-    Import, Properties, Purpose, Statement, StatementKind, connections_in_file, key, parse_import, parse_script_with,
-    purpose, save_connections,
+    Import, Properties, Purpose, Statement, StatementKind, connections_in_file, key, parse_export, parse_import,
+    parse_script_with, purpose, save_connections,
 };
 use kafka_import_tables::{CheckLine, Status, Translation};
 
@@ -91,6 +91,10 @@ impl Session<'_> {
         let sql = || Translation::of(statement).direct.concat();
         match &statement.kind {
             StatementKind::Import(import) => self.check_statement(import.clone()),
+            StatementKind::Export(_) => {
+                self.host.notice(format!("line {}: an EXPORT is not checked", statement.line));
+                Ok(Vec::new())
+            }
             StatementKind::Connection { name, change } => {
                 let failure = connections::apply(
                     self.connection,
@@ -116,6 +120,7 @@ impl Session<'_> {
                     }
                     self.check_import(&arguments, &arguments)
                 }
+                Purpose::ImportText(text) if parse_export(&text)?.is_some() => Ok(Vec::new()),
                 Purpose::ImportText(text) => self.check_statement(parse_import(&text)?),
                 Purpose::Attach(_) | Purpose::Other => Ok(Vec::new()),
             },

@@ -3,7 +3,7 @@
 use std::io;
 
 use kafka_import_base::{Error, ErrorKind, Result, quote};
-use kafka_import_request::{Import, Statement, StatementKind, pragma};
+use kafka_import_request::{Export, ExportSource, Import, Statement, StatementKind, pragma};
 use kafka_import_tables::{Summary, Translation};
 
 use super::{connections, explain, retry};
@@ -21,6 +21,7 @@ pub(super) fn check_syntax(connection: &Connection, script: &[Statement]) -> Res
                 let lines = statement.text.lines().count().saturating_sub(enclosing.around("").lines().count());
                 enclosing.around(&format!("FROM _{}", "\n".repeat(lines)))
             }
+            StatementKind::Export(Export { source: ExportSource::Query(query), .. }) => query.clone(),
             kind if kind.is_for_duckdb() => statement.text.clone(),
             _ => return Ok(()),
         };
@@ -39,6 +40,7 @@ pub(super) struct Executor<'a> {
 impl<'a> Executor<'a> {
     pub(super) fn new(connection: &'a Connection, host: &'a Host) -> Result<Self> {
         connection.execute("RESET VARIABLE kafka_summary")?;
+        connection.execute("RESET VARIABLE kafka_exported")?;
         Ok(Self { connection, host, summarised: None })
     }
 

@@ -2,10 +2,17 @@
 
 use kafka_import_base::Error;
 use kafka_import_request::Statement;
+use kafka_import_tables::KAFKA_DATABASE;
 
 use crate::duckdb;
 
 pub(super) fn error(statement: &Statement, error: &duckdb::Error) -> Error {
+    if error.without_excerpt().contains(KAFKA_DATABASE) {
+        let refusal = Error::new("one transaction cannot both write to the database and export to Kafka")
+            .detail("Kafka's commit cannot be rolled back with DuckDB's.")
+            .hint("Put a COMMIT between the two.");
+        return at_line(statement, refusal);
+    }
     match statement.kind.is_for_duckdb() {
         true => in_own_text(statement, error),
         false => at_line(statement, Error::new(error.without_excerpt().trim_end())),

@@ -10,6 +10,7 @@ use kafka_import_engine::{SpareClients, TopicOffsets};
 use kafka_import_lake::FileSize;
 use kafka_import_request::{Import, Statement, outlasts_its_connection, parse_script_with};
 use kafka_import_tables::Summary;
+use kafka_import_tables::{NO_FILE, attach_kafka};
 
 use super::recorder::Recorder;
 use crate::database;
@@ -77,6 +78,8 @@ impl OpenDatabase {
         for lockdown in [
             &format!("SET kafka_import_job = '{key}:'"),
             &format!("SET allowed_directories = [{}]::VARCHAR[]", folders.join(", ")),
+            &format!("SET allowed_paths = ['{NO_FILE}']"),
+            &attach_kafka(),
             &format!("SET allowed_configs = {UNLOCKED}"),
             "SET autoload_known_extensions = false",
             "SET enable_external_access = false",

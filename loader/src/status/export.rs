@@ -11,9 +11,10 @@ use super::last_import::LastImport;
 use super::model::{Sample, Status, Table};
 use crate::host::Host;
 
-const DATABASES: [&str; 2] = ["parquet", "iceberg"];
+/// Where an export goes stands in the place of a database.
+const DATABASES: [&str; 3] = ["parquet", "iceberg", KAFKA];
+pub(super) const KAFKA: &str = "kafka";
 const SCHEMA: &str = "export";
-const SAMPLES_KEPT: usize = 120;
 
 pub(crate) struct ExportStatus {
     file: Option<StatusFile>,
@@ -44,21 +45,14 @@ impl ExportStatus {
     pub(crate) fn record(&self, started: Timestamp, lines: &[PartitionReport], host: &Host) {
         let Some(file) = &self.file else { return };
         let updated = file.update(|status| {
-            let database = Some(self.database.to_owned());
-            let is_own = |table: &mut Table| {
-                table.database == database && table.last_import.table_name() == self.export.table_name()
-            };
-            let mut table = status.tables.extract_if(.., is_own).last().unwrap_or_default();
+            let table = entry(status, self.database, &self.export.name);
             let positions = lines.iter().map(|line| (line.id.topic.clone(), line.id.partition, line.offsets.end));
             table.last_import = LastImport { positions: positions.collect(), ..self.export.clone() };
-            (table.database, table.job) = (database, self.job.clone());
+            table.job.clone_from(&self.job);
             table.rows_imported += lines.iter().map(|line| line.rows).sum::<u64>();
             table.rows_rejected += lines.iter().map(|line| line.rejected).sum::<u64>();
             table.note = lines.iter().flat_map(|line| &line.notes).next().map(|note| note.text.clone());
-            table.history.push(sample(started, lines));
-            table.history.drain(..table.history.len().saturating_sub(SAMPLES_KEPT));
-            status.tables.push(table);
-            status.tables.sort_by_cached_key(Table::name);
+            table.add_sample(sample(started, lines));
         });
         if let Err(cause) = updated {
             host.notice(format!("the status was not updated: {cause}"));
@@ -66,13 +60,28 @@ impl ExportStatus {
     }
 }
 
-/// The folder of a job that is no longer scheduled would fall behind for ever.
+/// An export's line, which is new if it had none.
+pub(super) fn entry<'a>(status: &'a mut Status, database: &str, name: &str) -> &'a mut Table {
+    let is_own = |table: &Table| destination(table) == Some(database) && table.last_import.name == name;
+    if !status.tables.iter().any(is_own) {
+        let last_import = LastImport { schema: SCHEMA.to_owned(), name: name.to_owned(), ..LastImport::default() };
+        status.tables.push(Table { database: Some(database.to_owned()), last_import, ..Table::default() });
+        status.tables.sort_by_cached_key(Table::name);
+    }
+    status.tables.iter_mut().find(|table| is_own(table)).expect("it has just been added")
+}
+
+/// The kind of place that it writes to, if it is an export.
+pub(super) fn destination(table: &Table) -> Option<&str> {
+    table.database.as_deref().filter(|name| DATABASES.contains(name) && table.last_import.schema == SCHEMA)
+}
+
+/// The export of a job that is no longer scheduled would fall behind for ever.
 pub(crate) fn forget_unscheduled(status: &mut Status) {
     let jobs = &status.jobs;
     status.tables.retain(|table| {
-        let is_export = table.database.as_deref().is_some_and(|name| DATABASES.contains(&name))
-            && table.last_import.schema == SCHEMA;
-        !is_export || jobs.iter().any(|job| table.job.as_ref() == Some(&job.name))
+        let is_scheduled = jobs.iter().any(|job| table.job.as_ref() == Some(&job.name));
+        destination(table).is_none_or(|place| is_scheduled || place == KAFKA && table.job.is_none())
     });
 }
 

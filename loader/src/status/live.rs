@@ -5,6 +5,7 @@ use std::collections::{BTreeSet, HashMap};
 use kafka_import_base::{Error, Result};
 use kafka_import_request::{Key, key};
 
+use super::export::{KAFKA, destination};
 use super::overview::TableLine;
 use crate::database;
 use crate::duckdb::Connection;
@@ -14,7 +15,7 @@ use crate::status::last_import::{LastImport, json_rows};
 pub(super) fn ask_brokers(tables: &mut [TableLine], host: &Host) -> Result<()> {
     let connection = database::in_memory()?;
     host.watch(&connection);
-    for line in tables {
+    for line in tables.iter_mut().filter(|line| destination(&line.table) != Some(KAFKA)) {
         let lag = lag(&connection, &line.table.last_import).map(|lag| lag + line.table.held_changes());
         line.lag_records =
             Some(lag.map_err(|error| Error { fact: format!("{}: {}", line.name, error.fact), ..error })?);

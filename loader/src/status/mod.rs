@@ -7,6 +7,7 @@ pub(crate) mod last_import;
 mod live;
 pub(crate) mod model;
 pub(crate) mod overview;
+mod published;
 pub(crate) mod record;
 mod rows;
 

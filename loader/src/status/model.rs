@@ -72,6 +72,14 @@ pub(crate) struct Table {
 }
 
 impl Table {
+    /// Those that seem newer are from before the clock was set back.
+    pub(super) fn add_sample(&mut self, sample: Sample) {
+        const SAMPLES_KEPT: usize = 120;
+        self.history.retain(|earlier| earlier.at <= sample.at);
+        self.history.push(sample);
+        self.history.drain(..self.history.len().saturating_sub(SAMPLES_KEPT));
+    }
+
     pub(crate) fn name(&self) -> String {
         self.name_beside(&self.last_import.name)
     }

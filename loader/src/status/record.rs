@@ -10,22 +10,24 @@ use serde::Deserialize;
 use super::changes::Changes;
 use super::file::StatusFile;
 use super::model::{Failure, Sample, Status, Table};
+use super::published::Publications;
 use crate::duckdb::Connection;
 use crate::status::last_import::{LastImport, has_bookkeeping, json_rows};
-
-const SAMPLES_KEPT: usize = 120;
 
 /// How a script ended, and the tables that it imports into, as far as can be told.
 pub(crate) struct Ran {
     job: Option<String>,
     tables: Vec<Named>,
     pub last_run: Option<String>,
+    publications: Publications,
     failure: Option<Failure>,
 }
 
 /// Call outside a transaction, while the database is still open. Calls for one database must not overlap.
 pub(crate) fn record(database: &str, connection: &Connection, scripts: &[Ran]) -> Result<()> {
-    if database.starts_with(":memory:") || scripts.iter().all(|ran| ran.tables.is_empty() && ran.last_run.is_none()) {
+    if database.starts_with(":memory:")
+        || scripts.iter().all(|ran| ran.tables.is_empty() && ran.last_run.is_none() && ran.publications.is_empty())
+    {
         return Ok(());
     }
     // Other connections may commit meanwhile. If DuckDB cannot even begin, the queries say why.
@@ -38,7 +40,7 @@ pub(crate) fn record(database: &str, connection: &Connection, scripts: &[Ran]) -
 fn record_in(file: &StatusFile, connection: &Connection, scripts: &[Ran]) -> Result<()> {
     let attached = attached_databases(connection);
     let has_tables = attached.as_ref().is_ok_and(|attached| attached.iter().any(|each| !each.imports.is_empty()));
-    if !has_tables && file.read()?.is_none() {
+    if !has_tables && scripts.iter().all(|ran| ran.publications.is_empty()) && file.read()?.is_none() {
         return Ok(());
     }
     file.try_update(|status| {
@@ -49,6 +51,7 @@ fn record_in(file: &StatusFile, connection: &Connection, scripts: &[Ran]) -> Res
             Err(cause) => return Err(cause),
         }
         for ran in scripts {
+            ran.publications.record(status, ran.job.as_ref(), ran.failure.as_ref());
             for table in status.tables.iter_mut().filter(|table| ran.imports_into(&table.last_import)) {
                 table.job = ran.job.clone().or(table.job.take());
                 table.failing = ran.failure.is_some();
@@ -70,7 +73,13 @@ impl Ran {
     pub(crate) fn new(job: Option<&str>, script: &[Statement], connection: &Connection, error: Option<&Error>) -> Self {
         // Variables outlast a rollback, so this finds pragmas too.
         let last_run = connection.first_column("SELECT getvariable('kafka_run')::VARCHAR").unwrap_or_default().pop();
-        Self { job: job.map(str::to_owned), tables: named_tables(script), last_run, failure: error.map(Failure::now) }
+        Self {
+            job: job.map(str::to_owned),
+            tables: named_tables(script),
+            last_run,
+            publications: Publications::new(script, connection),
+            failure: error.map(Failure::now),
+        }
     }
 
     fn imports_into(&self, table: &LastImport) -> bool {
@@ -167,8 +176,7 @@ fn count_new_runs(connection: &Connection, database: &str, table: &mut Table) ->
             lag: run.lag,
             complete_until: run.complete_until_ms.map(time),
         };
-        table.history.retain(|earlier| earlier.at <= sample.at);
-        table.history.push(sample);
+        table.add_sample(sample);
         table.rows_imported = table.rows_imported.saturating_add(run.rows_imported);
         table.rows_rejected = table.rows_rejected.saturating_add(run.rows_rejected);
         (table.counted_run, table.note, table.failing) = (Some(run.run), run.note, false);
@@ -177,6 +185,5 @@ fn count_new_runs(connection: &Connection, database: &str, table: &mut Table) ->
     if table.rows_rejected > rejected_before || !table.latest_rejects.is_empty() {
         table.latest_rejects = json_rows(connection, &fill(include_str!("latest_rejects.sql"), &values))?;
     }
-    table.history.drain(..table.history.len().saturating_sub(SAMPLES_KEPT));
     Ok(())
 }

@@ -122,8 +122,13 @@ class SecuredCluster:
     def _grant_rights(self) -> None:
         readers = [USERNAME, "CN=client", CLIENT_ID, "$ConnectionString", OCI_USERNAME]
         rights = [(name, AclOperation.READ) for name in readers]
+        rights += [(name, AclOperation.WRITE) for name in readers]
         rights += [(name, AclOperation.DESCRIBE) for name in [*readers, "describer"]]
         topics = (ResourceType.TOPIC, "events-", ResourcePatternType.PREFIXED)
         bindings = [AclBinding(*topics, f"User:{name}", "*", right, AclPermissionType.ALLOW) for name, right in rights]
+        ids = (ResourceType.TRANSACTIONAL_ID, "kafka-import-", ResourcePatternType.PREFIXED)
+        bindings += [
+            AclBinding(*ids, f"User:{name}", "*", AclOperation.WRITE, AclPermissionType.ALLOW) for name in readers
+        ]
         for granted in self.broker.admin.create_acls(bindings).values():
             granted.result(DEADLINE_SECONDS)

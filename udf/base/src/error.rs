@@ -31,6 +31,8 @@ pub enum ErrorKind {
     NeedsStaging,
     /// Another transaction came in between, and nothing of this one was stored.
     Conflict,
+    /// A commit was asked for, and may or may not have been made.
+    Unconfirmed,
 }
 
 /// How records were lost.

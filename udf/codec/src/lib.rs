@@ -1,6 +1,7 @@
-//! Turns a record's bytes into a row of typed columns. It reads schema files, and does no other I/O.
+//! Turns a record's bytes into a row of typed columns, and back. It reads schema files, and does no other I/O.
 
 mod decode;
+mod encode;
 mod matching;
 mod origin;
 mod rows;
@@ -27,9 +28,11 @@ pub use decode::{
     ColumnBuilder, FedColumn, FieldNaming, Format, NewFields, Payload, RowDecoder, RowLayout, RowRules, Survey,
     parse_iso,
 };
+pub use encode::{Cells, Datum, Part, Writer, WriterOptions, avro_schema};
 pub use matching::{FieldMap, MatchColumns, Matched, Matcher, Pick, Shapes, Terms, unused_name};
 pub use origin::OriginColumn;
 pub use rows::{Batches, Cell, Rows};
 pub use setup::{
-    conversions, detect_format, format_name, open_format, protobuf_of_file, read_schema_file, uses_registry,
+    conversions, csv_separator, detect_format, format_name, open_format, protobuf_of_file, read_schema_file,
+    uses_registry,
 };

@@ -1,5 +1,5 @@
-//! `kafka_step`, through which generated SQL hands what it has read to the engine, and `kafka_external`,
-//! through which an export, Python and Spark do.
+//! `kafka_step` and `kafka_export_step`, through which generated SQL hands what it has read to the engine, and
+//! `kafka_external`, through which an export to files, Python and Spark do.
 
 use std::sync::Arc;
 
@@ -12,7 +12,7 @@ use duckdb_neo::scalar::{ScalarCallbacks, ScalarFunctionBuilder};
 use duckdb_neo::signature::FunctionParameter;
 use duckdb_neo::vector::{Unknown, Vector};
 use kafka_import_engine::answer_external;
-use kafka_import_tables::{Imports, answer_host};
+use kafka_import_tables::{Exports, Imports, answer_host};
 
 use crate::arguments::documented;
 use crate::guard::{access, guarded, job, recent_error};
@@ -20,10 +20,16 @@ use crate::types;
 
 enum Step {
     OfTable(Arc<Imports>),
+    OfExport(Arc<Exports>),
     External(Arc<Imports>),
 }
 
-pub(crate) fn register(extension: &Extension, imports: &Arc<Imports>) -> duckdb_neo::Result<()> {
+pub(crate) fn register(
+    extension: &Extension,
+    imports: &Arc<Imports>,
+    exports: &Arc<Exports>,
+) -> duckdb_neo::Result<()> {
+    Step::OfExport(exports.clone()).register(extension, "kafka_export_step", "For the SQL that EXPORT generates.")?;
     Step::OfTable(imports.clone()).register(extension, "kafka_step", "For the SQL that kafka_consumer generates.")?;
     Step::External(imports.clone()).register(
         extension,
@@ -74,6 +80,7 @@ impl ScalarCallbacks for Step {
                 let read_type = |text: &str| types::read(context, text);
                 let query = match self {
                     Self::OfTable(imports) => imports.step(&job, step, runs.get(row)?, answer, &read_type)?,
+                    Self::OfExport(exports) => exports.step(step, runs.get(row)?.unwrap_or_default(), answer)?,
                     Self::External(_) if step == "error" => recent_error(answer),
                     Self::External(_) if step == "host" => answer_host(answer)?,
                     Self::External(imports) if step == "keep clients" => {

@@ -7,14 +7,21 @@ use duckdb_neo::value::Value;
 use kafka_import_base::{ColumnType, Error, Result, TimeUnit};
 
 pub(crate) fn read(context: &Context, text: &str) -> Result<ColumnType> {
-    let ty = LogicalType::from_text(context, text).and_then(|ty| convert(context, &ty));
+    let ty = LogicalType::from_text(context, text).and_then(|ty| convert(context, &ty, false));
     ty.map_err(|error| Error::new(format!("records cannot be imported as type {text}")).detail(error.message))
 }
 
-fn convert(context: &Context, ty: &LogicalType) -> duckdb_neo::Result<ColumnType> {
+pub(crate) fn exported(context: &Context, name: &str, ty: &LogicalType) -> Result<ColumnType> {
+    convert(context, ty, true).map_err(|error| {
+        Error::new(format!("column \"{name}\" cannot be exported: {}", error.message))
+            .hint("Cast it in a query: a UNION or a VARIANT to JSON, and a GEOMETRY to VARCHAR.")
+    })
+}
+
+fn convert(context: &Context, ty: &LogicalType, is_exported: bool) -> duckdb_neo::Result<ColumnType> {
     let integer = |bytes, signed| ColumnType::Integer { bytes, signed };
     let timestamp = |unit, zoned| ColumnType::Timestamp { unit, zoned };
-    let inner = |value: &Value| convert(context, &required::<LogicalType>(value)?);
+    let inner = |value: &Value| convert(context, &required::<LogicalType>(value)?, is_exported);
     let child = |index| inner(&ty.get_param(index)?.1);
     let number =
         |index| required::<i64>(&ty.get_param(index)?.1.cast(context, &LogicalType::from_text(context, "BIGINT")?)?);
@@ -22,6 +29,8 @@ fn convert(context: &Context, ty: &LogicalType) -> duckdb_neo::Result<ColumnType
         ty.get_params()?.into_iter().map(|(name, value)| Ok((name, inner(&value)?))).collect::<duckdb_neo::Result<_>>()
     };
     Ok(match ty.id()? {
+        Id::SqlNull if is_exported => ColumnType::Unknown,
+        other @ (Id::Union | Id::Variant | Id::Geometry) if is_exported => return Err(unsupported(other)),
         Id::Boolean => ColumnType::Boolean,
         Id::TinyInt => integer(1, true),
         Id::SmallInt => integer(2, true),
@@ -63,8 +72,12 @@ fn convert(context: &Context, ty: &LogicalType) -> duckdb_neo::Result<ColumnType
         Id::Map => ColumnType::map(child(0)?, child(1)?),
         Id::Struct => ColumnType::Struct(members()?),
         Id::Union => ColumnType::Union(members()?),
-        other => return Err(duckdb_neo::Error::invalid_input(format!("{other:?} is not supported"))),
+        other => return Err(unsupported(other)),
     })
+}
+
+fn unsupported(id: Id) -> duckdb_neo::Error {
+    duckdb_neo::Error::invalid_input(format!("{id:?} is not supported"))
 }
 
 fn required<T: FromValue>(value: &Value) -> duckdb_neo::Result<T> {

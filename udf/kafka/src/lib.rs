@@ -13,7 +13,7 @@ pub use settings::{BrokerSettings, FetchClient};
 pub use source::direct::{Batches, Chunk, Places, Watch, chunks_of_answer, is_past};
 pub use source::probe::{Address, ProbeStep, probe_advertised, probe_bootstrap};
 pub use source::{
-    ByTopic, Demand, EpochPosition, Fetched, Next, OffsetRange, Offsets, OpenReader, PartitionLog, RangeReader, Reader,
-    Source, TopicLog, connect,
+    ByTopic, Demand, EpochPosition, Fetched, Next, OffsetRange, Offsets, OpenReader, Outgoing, PartitionLog, Producer,
+    ProducerSettings, RangeReader, Reader, Source, TopicLog, connect,
 };
 pub use tls::Tls;

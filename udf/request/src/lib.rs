@@ -15,7 +15,7 @@ pub use properties::{
     Key, OnNewField, Properties, Topics, bootstrap_servers, is_internal_topic, key, reference_page, widens_columns,
 };
 pub use statement::{
-    Definition, Enclosing, Import, ImportTarget, MAX_SCRIPT_BYTES, Parameter, Purpose, Statement, StatementKind,
-    TableName, outlasts_its_connection, parse_definitions, parse_import, parse_script, parse_script_with, pragma,
-    purpose, script_too_large,
+    Definition, Enclosing, Export, ExportSource, Import, ImportTarget, MAX_SCRIPT_BYTES, Parameter, Purpose, Statement,
+    StatementKind, TableName, column_names, copies_to_kafka, outlasts_its_connection, parse_definitions, parse_export,
+    parse_import, parse_script, parse_script_with, pragma, purpose, script_too_large,
 };

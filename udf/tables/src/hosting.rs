@@ -3,10 +3,11 @@
 use kafka_import_base::{Error, Result, quote};
 use kafka_import_request::{
     Import, ImportTarget, Parameter, Properties, Statement, StatementKind, TableName, change_connection,
-    parse_script_with, pragma,
+    copies_to_kafka, parse_script_with, pragma,
 };
 use serde::{Deserialize, Serialize};
 
+use crate::export::claim_transaction;
 use crate::import::{may_alter_table, stores_rows};
 
 const APPLY: &str = "PRAGMA kafka_apply(RUN = getvariable('kafka_run'))";
@@ -29,7 +30,7 @@ impl Translation {
                 let staged = may_alter_table(import).then(|| in_two_steps("kafka_stage"));
                 return Self { direct: in_two_steps("kafka_prepare"), staged };
             }
-            StatementKind::Import(_) => vec![format!("PRAGMA kafka_sql({text})")],
+            StatementKind::Import(_) | StatementKind::Export(_) => vec![format!("PRAGMA kafka_sql({text})")],
             StatementKind::OpenSchema(name) => {
                 vec![format!("SET schema = {}", quote::literal(&quote::identifier(name)))]
             }
@@ -41,6 +42,9 @@ impl Translation {
                 match pragma(&statement.text) {
                     Some((name, arguments)) if name == "kafka_retry_rejected" => {
                         vec![format!("PRAGMA kafka_prepare_retry{arguments}"), APPLY.to_owned()]
+                    }
+                    _ if copies_to_kafka(&statement.text) => {
+                        claim_transaction().into_iter().chain([statement.text.clone()]).collect()
                     }
                     _ => vec![statement.text.clone()],
                 }
@@ -67,7 +71,7 @@ enum Question {
 struct HostStep {
     #[serde(flatten)]
     sql: Translation,
-    /// Whether its result is an import's, or that of one of the extension's pragmas.
+    /// Whether its result is an import's, an export's, or that of one of the extension's pragmas.
     reports: bool,
     is_commit: bool,
     /// If it changes a connection, how many statements before it do.
@@ -103,7 +107,7 @@ pub fn answer_host(question: &str) -> Result<String> {
     let mut places = 0..;
     let steps = statements.iter().map(|statement| HostStep {
         sql: Translation::of(statement),
-        reports: matches!(statement.kind, StatementKind::Import(_))
+        reports: matches!(statement.kind, StatementKind::Import(_) | StatementKind::Export(_))
             || pragma(&statement.text).is_some_and(|(name, _)| name.starts_with("kafka_")),
         is_commit: statement.kind == StatementKind::Commit,
         connection: matches!(statement.kind, StatementKind::Connection { .. }).then(|| places.next()).flatten(),

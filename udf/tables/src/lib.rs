@@ -2,6 +2,7 @@
 
 mod check;
 mod explore;
+mod export;
 mod hosting;
 mod import;
 mod listing;
@@ -9,6 +10,7 @@ mod table;
 
 pub use check::{CheckLine, Status};
 pub use explore::LISTINGS;
+pub use export::{Exports, KAFKA_DATABASE, NO_FILE, attach_kafka, expand_export};
 pub use hosting::{Translation, answer_host};
 pub use import::{Imports, Output, RunKind, Summary, as_statement, expand, expand_statement, stores_rows};
 pub use kafka_import_codec::Rows;

@@ -9,7 +9,7 @@ use std::sync::Arc;
 pub use detect::detect_format;
 use kafka_import_base::{Error, Result};
 use kafka_import_request::{Key, Properties, key};
-pub use options::conversions;
+pub use options::{conversions, csv_separator};
 pub use schema_files::read_text as read_schema_file;
 
 use crate::decode::Format;

@@ -78,7 +78,7 @@ pub(super) fn csv(properties: &Properties) -> Result<Csv> {
         })
     };
     Ok(Csv {
-        separator: properties.given(key::CSV_SEPARATOR).map(separator).transpose()?,
+        separator: properties.given(key::CSV_SEPARATOR).map(csv_separator).transpose()?,
         names: properties.given(key::CSV_COLUMNS).map(column_names).transpose()?.unwrap_or_default(),
         has_header: properties.flag(key::CSV_HEADER),
         decimal_mark: properties.given(key::CSV_DECIMAL_MARK).and_then(|mark| mark.chars().next()),
@@ -86,7 +86,8 @@ pub(super) fn csv(properties: &Properties) -> Result<Csv> {
     })
 }
 
-fn separator(text: &str) -> Result<u8> {
+/// The value of `CSV_SEPARATOR`.
+pub fn csv_separator(text: &str) -> Result<u8> {
     match text.to_ascii_lowercase().as_bytes() {
         b"tab" | b"\\t" => Ok(b'\t'),
         b"space" => Ok(b' '),

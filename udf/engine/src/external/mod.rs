@@ -65,7 +65,7 @@ impl Host {
             ErrorKind::Loss(loss) => &way_past(loss),
             ErrorKind::NothingToInferFrom => "Run it again once there are records, or give COLUMNS.",
             ErrorKind::NewField => "Give it a column in COLUMNS, or use ON_NEW_FIELD = 'warn'.",
-            ErrorKind::Other | ErrorKind::NeedsStaging | ErrorKind::Conflict => return error,
+            ErrorKind::Other | ErrorKind::NeedsStaging | ErrorKind::Conflict | ErrorKind::Unconfirmed => return error,
         };
         error.hint(hint)
     }

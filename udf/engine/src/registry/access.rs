@@ -50,7 +50,8 @@ impl Access {
         self.has_identity || !matches!(self.authorization, Authorization::None)
     }
 
-    pub(super) fn get(&self, url: &str, timeout: Duration) -> Result<Reply> {
+    /// A GET, or with a body a POST.
+    pub(super) fn send(&self, url: &str, body: Option<&str>, timeout: Duration) -> Result<Reply> {
         let authorization = match &self.authorization {
             Authorization::None => None,
             Authorization::Fixed(header) => Some(header.clone()),
@@ -59,7 +60,9 @@ impl Access {
         let mut headers = vec![("Accept", "application/vnd.schemaregistry.v1+json, application/json, */*")];
         headers.extend(authorization.as_deref().map(|value| ("Authorization", value)));
         headers.extend(self.routing.iter().map(|(name, value)| (*name, value.as_str())));
-        self.client.get(url, &headers, timeout)
+        let Some(body) = body else { return self.client.get(url, &headers, timeout) };
+        headers.push(("Content-Type", "application/vnd.schemaregistry.v1+json"));
+        self.client.post(url, &headers, body.as_bytes(), timeout)
     }
 }
 

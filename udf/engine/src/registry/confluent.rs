@@ -17,6 +17,7 @@ pub(super) struct Confluent {
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct SchemaReply {
+    id: Option<u32>,
     schema: String,
     /// With its context, if that is not the default one.
     subject: Option<String>,
@@ -34,6 +35,33 @@ struct Reference {
 }
 
 impl Confluent {
+    /// The subject's newest schema, with its id, for a writer.
+    pub(super) fn newest(&self, subject: &str) -> Result<Option<(u32, RegisteredSchema)>> {
+        let path = format!("/subjects/{}/versions/latest", escape(subject));
+        let Some(reply) = self.http.get::<SchemaReply>(&path, Patience::Retry)? else { return Ok(None) };
+        if self.heeds_rules && reply.rule_set.as_ref().is_some_and(RuleSet::binds_writers) {
+            return Err(Error::new(format!(
+                "subject \"{subject}\" has rules for its writers, which an export does not run"
+            ))
+            .hint("They may encrypt or check values. IGNORE_SCHEMA_RULES = 'true' writes the values as they are."));
+        }
+        let id = reply.id.ok_or_else(|| Error::new(format!("the registry gives no id for subject \"{subject}\"")))?;
+        Ok(Some((id, self.resolve(reply, Patience::Retry)?)))
+    }
+
+    /// Gives the schema's id.
+    pub(super) fn register(&self, subject: &str, schema: &str) -> Result<u32> {
+        #[derive(Deserialize)]
+        struct Registered {
+            id: u32,
+        }
+        let body = serde_json::json!({ "schema": schema }).to_string();
+        let reply = self.http.post::<Registered>(&format!("/subjects/{}/versions", escape(subject)), &body)?;
+        reply
+            .map(|reply| reply.id)
+            .ok_or_else(|| Error::new(format!("the registry will not make subject \"{subject}\"")))
+    }
+
     fn resolve(&self, reply: SchemaReply, patience: Patience) -> Result<RegisteredSchema> {
         let mut references = Vec::new();
         self.add_references(&reply, &mut references, 0, patience)?;

@@ -54,6 +54,21 @@ impl Http {
         patience: Patience,
         read: impl Fn(&[u8]) -> Option<T>,
     ) -> Result<Option<T>> {
+        self.ask(path, None, patience, read)
+    }
+
+    /// For a request that may be repeated.
+    pub(super) fn post<T: DeserializeOwned>(&self, path: &str, body: &str) -> Result<Option<T>> {
+        self.ask(path, Some(body), Patience::Retry, |body| serde_json::from_slice(body).ok())
+    }
+
+    fn ask<T>(
+        &self,
+        path: &str,
+        body: Option<&str>,
+        patience: Patience,
+        read: impl Fn(&[u8]) -> Option<T>,
+    ) -> Result<Option<T>> {
         let limit = match patience {
             Patience::Retry => self.stall_timeout,
             Patience::Once => self.stall_timeout.min(Duration::from_secs(2)),
@@ -66,13 +81,16 @@ impl Http {
                 let current = self.current.load(Ordering::Relaxed);
                 let url = &self.urls[current % self.urls.len()];
                 let share = deadline.saturating_duration_since(Instant::now()) / left as u32;
-                match self.request(url, path, share) {
+                match self.request(url, path, body, share) {
                     Ok(reply) if reply.is_transient() => {
                         let wait = reply.retry_after.unwrap_or_default();
                         asked = Some(asked.map_or(wait, |shortest| shortest.min(wait)));
                         let said = reply.retry_after.map(|wait| format!(", retry after {} s", wait.as_secs()));
                         failures
                             .push((url, Error::outage(format!("HTTP {}{}", reply.status, said.unwrap_or_default()))))
+                    }
+                    Ok(reply) if body.is_some() && matches!(reply.status, 409 | 422) => {
+                        return Err(not_registered(&reply));
                     }
                     Ok(reply) => return self.interpret(url, &reply, read),
                     Err(error) => failures.push((url, error)),
@@ -98,12 +116,12 @@ impl Http {
         }
     }
 
-    fn request(&self, base: &str, path: &str, timeout: Duration) -> Result<Reply> {
+    fn request(&self, base: &str, path: &str, body: Option<&str>, timeout: Duration) -> Result<Reply> {
         const MOST_REDIRECTS: usize = 5;
         let deadline = Instant::now() + timeout;
         let mut url = format!("{base}{path}");
         for _ in 0..=MOST_REDIRECTS {
-            let reply = self.access.get(&url, deadline.saturating_duration_since(Instant::now()))?;
+            let reply = self.access.send(&url, body, deadline.saturating_duration_since(Instant::now()))?;
             let Some(location) = reply.location.as_ref().filter(|_| (300..400).contains(&reply.status)) else {
                 return Ok(reply);
             };
@@ -146,13 +164,20 @@ impl Http {
             404 if says_not_found(body) => Ok(None),
             401 | 403 => Err(Error::new(format!("the schema registry at {url} refused the request: HTTP {status}"))
                 .hint(if self.access.has_credentials() {
-                    "Check the registry's credentials in the connection, and that they may read schemas."
+                    "Check the registry's credentials in the connection, and that they may read schemas, or for an export register them."
                 } else {
                     "Put SCHEMA_REGISTRY_USERNAME and SCHEMA_REGISTRY_PASSWORD, or a bearer token, into the connection."
                 })),
             _ => Err(not_a_registry()),
         }
     }
+}
+
+fn not_registered(reply: &Reply) -> Error {
+    let answer: serde_json::Value = serde_json::from_slice(&reply.body).unwrap_or_default();
+    let why = answer["message"].as_str().map(|message| kafka_import_base::text::shortened(message, 500));
+    Error::new("the registry will not take the export's schema")
+        .detail(why.unwrap_or_else(|| format!("HTTP {}", reply.status)))
 }
 
 /// Only the registry's own "no such subject, version or schema" counts: any web server can say 404.

@@ -15,7 +15,7 @@ use apicurio::Apicurio;
 use confluent::Confluent;
 use http::{Http, Patience};
 use kafka_import_base::{Error, Result};
-use kafka_import_codec::{Fault, SchemaId, SchemaSource};
+use kafka_import_codec::{Fault, RegisteredSchema, SchemaId, SchemaSource};
 use kafka_import_request::{Properties, key, with_connection};
 pub(crate) use remembering::Registry;
 use serde::de::IgnoredAny;
@@ -35,6 +35,30 @@ fn open_registry(properties: &Properties, stall_timeout: Duration) -> Result<Opt
         }
         None => Arc::new(confluent),
     }))
+}
+
+/// A registry, as a writer needs it.
+pub(crate) struct Subjects(Confluent);
+
+impl Subjects {
+    /// Uses no network.
+    pub(crate) fn open(properties: &Properties, stall_timeout: Duration) -> Result<Self> {
+        let urls = properties.given(key::SCHEMA_REGISTRY_URL).ok_or_else(|| {
+            Error::new("the format 'avro' needs SCHEMA_REGISTRY_URL")
+                .hint("Add it, or set RECORD_VALUE_FORMAT = 'json'.")
+        })?;
+        let access = Arc::new(Access::new(urls, properties, stall_timeout)?);
+        let http = Http::new(access.clone(), access.urls.clone(), stall_timeout);
+        Ok(Self(Confluent { http, heeds_rules: !properties.flag(key::IGNORE_SCHEMA_RULES) }))
+    }
+
+    pub(crate) fn newest(&self, subject: &str) -> Result<Option<(u32, RegisteredSchema)>> {
+        self.0.newest(subject)
+    }
+
+    pub(crate) fn register(&self, subject: &str, schema: &str) -> Result<u32> {
+        self.0.register(subject, schema)
+    }
 }
 
 /// Asks each of the registry's URLs a question about `subject`, all at once.

@@ -31,6 +31,11 @@ pub(super) struct Metadata {
 }
 
 impl RuleSet {
+    pub(super) fn binds_writers(&self) -> bool {
+        let mut listed = self.domain_rules.iter().chain(&self.encoding_rules).flatten();
+        listed.any(|rule| rule.disabled != Some(true) && rule.mode.as_deref() != Some("READ"))
+    }
+
     pub(super) fn for_readers(self, metadata: Option<Metadata>) -> Vec<Rule> {
         let tagged = metadata.and_then(|metadata| metadata.tags).unwrap_or_default();
         let of_records = [self.encoding_rules, self.migration_rules].into_iter().flatten().flatten();

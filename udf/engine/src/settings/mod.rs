@@ -56,6 +56,7 @@ pub struct Settings {
 
 impl Settings {
     pub fn new(properties: Properties) -> Result<Self> {
+        properties.check_for_reading()?;
         let properties = kafka_import_request::with_connection(&properties)?;
         let unnest = properties.given(key::UNNEST).map(Unnest::parse).transpose()?;
         let root = Unnest::root(unnest.as_ref());

@@ -56,7 +56,11 @@ impl Client {
 
     /// For a webhook: the system's certificates, and the environment's proxy.
     pub fn post_json(url: &str, body: &[u8], timeout: Duration) -> Result<Reply> {
-        Self::new(Tls::system()).send(Method::POST, url, &[("Content-Type", "application/json")], body, timeout)
+        Self::new(Tls::system()).post(url, &[("Content-Type", "application/json")], body, timeout)
+    }
+
+    pub fn post(&self, url: &str, headers: &[(&str, &str)], body: &[u8], timeout: Duration) -> Result<Reply> {
+        self.send(Method::POST, url, headers, body, timeout)
     }
 
     pub fn get(&self, url: &str, headers: &[(&str, &str)], timeout: Duration) -> Result<Reply> {

@@ -12,6 +12,7 @@ use std::sync::Arc;
 use std::thread::Thread;
 
 use kafka_import_base::{Error, Record, RecordRun, Result};
+pub use librdkafka::producer::{Outgoing, Producer, ProducerSettings};
 pub use range::{Next, RangeReader};
 
 use crate::settings::BrokerSettings;
@@ -115,6 +116,16 @@ pub trait Source: Send + Sync {
 
     /// Stores a consumer group's offsets.
     fn commit_offsets(&self, group: &str, offsets: &ByTopic<Offsets>) -> Result<()>;
+
+    /// Whether the brokers know the topic at this moment.
+    fn has_topic(&self, topic: &str) -> Result<bool> {
+        Ok(self.topic_names()?.iter().any(|name| name == topic))
+    }
+
+    /// Makes a topic of one partition, unless it is there, and waits for its leader.
+    fn create_topic(&self, topic: &str, _settings: &[(&str, &str)]) -> Result<()> {
+        Err(Error::new(format!("this source cannot create topic \"{topic}\"")))
+    }
 
     /// For each position that the log has since been cut back from, the offset where old and new log part.
     fn find_cuts(&self, positions: &ByTopic<Vec<EpochPosition>>) -> Result<ByTopic<Offsets>>;

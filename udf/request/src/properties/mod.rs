@@ -23,7 +23,9 @@ pub use topics::{Topics, is_internal_topic};
 const MAX_VALUE_BYTES: usize = 1 << 20;
 
 /// These shape the statement's SQL, or say how to read the connection.
-const STATEMENT_ONLY: [Key; 15] = [
+const STATEMENT_ONLY: [Key; 17] = [
+    key::EXPORT_NAME,
+    key::CURSOR_COLUMN,
     key::RETENTION,
     key::RETENTION_COLUMN,
     key::TOPIC_NAME,
@@ -163,6 +165,41 @@ impl Properties {
         Self::parse(self.pairs().filter(|(name, _)| STARTS.iter().chain(also).any(|start| name.starts_with(start))))
     }
 
+    /// Refuses those of the statement that only `EXPORT` has.
+    pub fn check_for_reading(&self) -> Result<()> {
+        match self.pairs().find(|(name, _)| is_for_writing(name)) {
+            Some((name, _)) => {
+                Err(Error::new(format!("{name} does not apply to reading a topic")).hint("It is for EXPORT."))
+            }
+            None => Ok(()),
+        }
+    }
+
+    /// Refuses those of the statement that have no effect on `EXPORT`.
+    pub fn check_for_writing(&self) -> Result<()> {
+        let shared = [
+            key::TOPIC_NAME,
+            key::RECORD_VALUE_FORMAT,
+            key::RECORD_KEY_FORMAT,
+            key::RECORD_FORMAT,
+            key::KEY_COLUMNS,
+            key::CDC_FORMAT,
+            key::UNAVAILABLE_VALUE,
+            key::BINARY_ENCODING,
+            key::CSV_SEPARATOR,
+            *key::CSV_HEADER,
+            key::ON_NEW_FIELD,
+            key::RESUME_FROM,
+            *key::IGNORE_SCHEMA_RULES,
+        ];
+        let of_servers = self.for_brokers(&["SCHEMA_REGISTRY_"])?;
+        let applies = |name: &str| is_for_writing(name) || of_servers.own.contains_key(name);
+        match self.clone().without(&shared).pairs().find(|(name, _)| !applies(name)) {
+            Some((name, _)) => Err(Error::new(format!("{name} does not apply to EXPORT")).hint("It is for imports.")),
+            None => Ok(()),
+        }
+    }
+
     /// These properties, and of `defaults` those that are not among them.
     pub fn over(mut self, defaults: Self) -> Self {
         for (name, value) in defaults.own {
@@ -184,6 +221,10 @@ impl fmt::Debug for Properties {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         out.debug_set().entries(self.own.keys()).finish()
     }
+}
+
+fn is_for_writing(name: &str) -> bool {
+    table::export::TO_KAFKA.properties.iter().any(|property| property.name == name)
 }
 
 fn find(name: &str) -> Result<&'static Property> {

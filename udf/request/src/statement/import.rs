@@ -141,12 +141,12 @@ fn has_ended(cursor: &Cursor, end: &str) -> Result<bool> {
 }
 
 /// No statement starts with `name =`, so the `;` before one has cut an import in two.
-fn check_stray_semicolon(mut cursor: Cursor) -> Result<()> {
+pub(super) fn check_stray_semicolon(mut cursor: Cursor) -> Result<()> {
     let semicolon = cursor.take()?;
     if cursor.sees_assignment()? {
         return Err(semicolon
             .start
-            .syntax_error("this \";\" ends the IMPORT, but more properties follow it")
+            .syntax_error("this \";\" ends the statement, but more properties follow it")
             .hint("Remove the stray \";\"."));
     }
     Ok(())
@@ -179,12 +179,12 @@ fn read_target(cursor: &mut Cursor) -> Result<ImportTarget> {
     Ok(ImportTarget::Table { name, columns })
 }
 
-fn read_column_list(cursor: &mut Cursor) -> Result<Vec<String>> {
+pub(super) fn read_column_list(cursor: &mut Cursor) -> Result<Vec<String>> {
     let columns = read_list(cursor, |cursor| cursor.name("a column name"))?;
     cursor.expect(")").map(|()| columns)
 }
 
-fn read_list<T>(cursor: &mut Cursor, read_item: fn(&mut Cursor) -> Result<T>) -> Result<Vec<T>> {
+pub(super) fn read_list<T>(cursor: &mut Cursor, read_item: fn(&mut Cursor) -> Result<T>) -> Result<Vec<T>> {
     let mut items = vec![read_item(cursor)?];
     while cursor.accept(",")? {
         items.push(read_item(cursor)?);
@@ -244,7 +244,7 @@ fn read_source(cursor: &mut Cursor) -> Result<()> {
 }
 
 /// Exasol's grammar allows `AT`, and its Kafka connector makes no use of it.
-fn skip_connection(cursor: &mut Cursor) -> Result<()> {
+pub(super) fn skip_connection(cursor: &mut Cursor) -> Result<()> {
     if !cursor.accept("AT")? {
         return Ok(());
     }
@@ -282,7 +282,7 @@ fn refuse_error_clause(cursor: &Cursor) -> Result<()> {
     Ok(())
 }
 
-fn read_properties(cursor: &mut Cursor, end: &str) -> Result<Vec<(String, String)>> {
+pub(super) fn read_properties(cursor: &mut Cursor, end: &str) -> Result<Vec<(String, String)>> {
     let mut properties = Vec::new();
     loop {
         refuse_error_clause(cursor)?;

@@ -5,6 +5,7 @@
 mod connection;
 mod cursor;
 mod enclosing;
+mod export;
 mod import;
 mod lexer;
 mod parameters;
@@ -17,6 +18,7 @@ mod table_name;
 mod tests;
 
 pub use enclosing::Enclosing;
+pub use export::{Export, ExportSource, column_names, copies_to_kafka, parse_export};
 pub use import::{Definition, Import, ImportTarget, parse_definitions, parse_import};
 use kafka_import_base::{Error, Result};
 pub use parameters::{Parameter, parse_script_with};

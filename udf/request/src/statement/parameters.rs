@@ -4,6 +4,8 @@ use std::str::FromStr;
 
 use kafka_import_base::{Error, Result, quote};
 
+use super::export::Export;
+use super::import::Import;
 use super::script::{Statement, StatementKind, parse_script};
 use crate::properties::Properties;
 
@@ -50,16 +52,21 @@ impl FromStr for Parameter {
 pub fn parse_script_with(text: &str, parameters: &[Parameter]) -> Result<Vec<Statement>> {
     let mut script = parse_script(text)?;
     for statement in &mut script {
-        let StatementKind::Import(import) = &statement.kind else { continue };
-        let (mut import, line) = (import.clone(), statement.line);
-        let at_line = |error: Error| Error { fact: format!("line {line}: {}", error.fact), ..error };
-        if !parameters.is_empty() {
-            for (_, value) in &mut import.properties {
-                *value = fill(value, parameters).map_err(at_line)?;
-            }
-            *statement = Statement::of_import(import.clone(), line);
+        let (StatementKind::Import(Import { properties, .. }) | StatementKind::Export(Export { properties, .. })) =
+            &mut statement.kind
+        else {
+            continue;
+        };
+        let at_line = |error: Error| Error { fact: format!("line {}: {}", statement.line, error.fact), ..error };
+        for (_, value) in properties.iter_mut().filter(|_| !parameters.is_empty()) {
+            *value = fill(value, parameters).map_err(at_line)?;
         }
-        Properties::parse(import.properties).map_err(at_line)?;
+        Properties::parse(properties.clone()).map_err(at_line)?;
+        match &statement.kind {
+            StatementKind::Import(import) if !parameters.is_empty() => statement.text = import.text(),
+            StatementKind::Export(export) if !parameters.is_empty() => statement.text = export.text(),
+            _ => {}
+        }
     }
     Ok(script)
 }

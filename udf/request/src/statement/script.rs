@@ -1,17 +1,18 @@
 //! Splits a script into statements, and tells Exasol's from DuckDB's.
 
-use kafka_import_base::Result;
+use kafka_import_base::{Error, Result};
 
 use super::connection::{is_connection_right, read_connection};
 use super::cursor::Cursor;
 use super::enclosing::{has_enclosed_import, read_enclosing};
+use super::export::{Export, is_export, read_export};
 use super::import::{Import, read_import};
 use super::lexer::TokenKind;
 use super::position::Position;
 use super::{check_size, secrets};
 use crate::connection::store::ConnectionChange;
 
-const BUILT_IN_SCRIPTS: [&str; 3] = ["KAFKA_CONSUMER", "KAFKA_IMPORT", "KAFKA_METADATA"];
+const BUILT_IN_SCRIPTS: [&str; 4] = ["KAFKA_CONSUMER", "KAFKA_IMPORT", "KAFKA_METADATA", "KAFKA_PRODUCER"];
 
 /// One statement of a script.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -28,6 +29,7 @@ pub struct Statement {
 pub enum StatementKind {
     /// An `IMPORT`, or one of DuckDB's statements with an `IMPORT` in it.
     Import(Import),
+    Export(Export),
     /// `CREATE`, `ALTER` or `DROP CONNECTION`.
     Connection {
         name: String,
@@ -37,7 +39,7 @@ pub enum StatementKind {
     ConnectionRight,
     OpenSchema(String),
     CloseSchema,
-    /// `CREATE ... SCRIPT` for one of the three UDFs, which are built in.
+    /// `CREATE ... SCRIPT` for one of the UDFs, which are built in.
     CreateScript(&'static str),
     /// DuckDB's own `COMMIT`, which Exasol users also write outside a transaction.
     Commit,
@@ -75,7 +77,9 @@ pub fn parse_script(text: &str) -> Result<Vec<Statement>> {
         let kind = read_statement(&mut cursor, first.start)?;
         let text = match kind {
             StatementKind::Connection { .. } => String::new(),
-            StatementKind::Import(_) => secrets::without_passwords(cursor.text_since(first.start))?,
+            StatementKind::Import(_) | StatementKind::Export(_) => {
+                secrets::without_passwords(cursor.text_since(first.start))?
+            }
             _ => cursor.text_since(first.start).to_owned(),
         };
         statements.push(Statement { text, line: first.start.line, kind });
@@ -85,6 +89,9 @@ pub fn parse_script(text: &str) -> Result<Vec<Statement>> {
 fn read_statement(cursor: &mut Cursor, start: Position) -> Result<StatementKind> {
     if cursor.sees("IMPORT")? && !cursor.sees("IMPORT DATABASE")? {
         return read_import(cursor).map(StatementKind::Import);
+    }
+    if is_export(*cursor)? {
+        return read_export(cursor).map(StatementKind::Export);
     }
     if cursor.accept("OPEN SCHEMA")? {
         let schema = cursor.name("a schema name")?;
@@ -119,6 +126,8 @@ fn read_statement(cursor: &mut Cursor, start: Position) -> Result<StatementKind>
         StatementKind::Sql
     };
     skip_duckdb_statement(cursor, start)?;
+    secrets::refuse_in_copy(cursor.text_since(start))
+        .map_err(|error| Error { fact: start.refusal(&error.fact).fact, ..error })?;
     Ok(kind)
 }
 

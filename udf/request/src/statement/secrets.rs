@@ -3,6 +3,7 @@
 use kafka_import_base::{Error, Result};
 
 use super::cursor::Cursor;
+use super::export::{copies_to_kafka, parse_export};
 use super::import::parse_import;
 use super::lexer::TokenKind;
 use crate::properties::Properties;
@@ -19,7 +20,10 @@ pub(super) fn refuse_in_call(mut cursor: Cursor) -> Result<()> {
         .iter()
         .any(|name| call.is(name));
     if let Some(text) = cursor.peek()?.string()?.filter(|_| takes_statement) {
-        let pairs = parse_import(&text).map_err(at_call)?.properties;
+        let pairs = match parse_export(&text).map_err(at_call)? {
+            Some(export) => export.properties,
+            None => parse_import(&text).map_err(at_call)?.properties,
+        };
         return pairs.iter().try_for_each(|(name, value)| Properties::refuse_secret(name, value)).map_err(at_call);
     }
     let mut depth = 1;
@@ -35,7 +39,24 @@ pub(super) fn refuse_in_call(mut cursor: Cursor) -> Result<()> {
     Ok(())
 }
 
-/// An `IMPORT` with the passwords of its `AT` clause blanked. The clause is ignored, as Exasol's connector ignores it.
+/// Refuses a secret among the options of a `COPY` to Kafka, which stand in its last parentheses.
+pub(super) fn refuse_in_copy(statement: &str) -> Result<()> {
+    let (mut cursor, mut depth, mut outcome) = (Cursor::new(statement), 0, Ok(()));
+    let is_ours = copies_to_kafka(statement);
+    while is_ours && !cursor.peek()?.ends_statement() {
+        let token = cursor.take()?;
+        if token.is("(") && depth == 0 {
+            outcome = Ok(());
+        }
+        depth += i32::from(token.is("(")) - i32::from(token.is(")"));
+        if let Some((name, value)) = token.name().zip(cursor.peek()?.string()?) {
+            outcome = outcome.and(Properties::refuse_secret(&name, &value));
+        }
+    }
+    outcome
+}
+
+/// An `IMPORT` or `EXPORT` with the passwords of its `AT` clause blanked. The clause is ignored, as Exasol's connector ignores it.
 pub(super) fn without_passwords(import: &str) -> Result<String> {
     let (mut cursor, mut clean, mut copied) = (Cursor::new(import), String::new(), 0);
     while cursor.peek()?.kind != TokenKind::End {

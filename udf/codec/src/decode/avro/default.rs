@@ -7,7 +7,7 @@ use super::schema::{Field, Node, NodeId, WriterSchema};
 use crate::decode::value::latin1_bytes;
 
 /// `None` for a field without one, or whose default is not of its type.
-pub(super) fn encoded(schema: &WriterSchema, field: &Field) -> Option<Vec<u8>> {
+pub(crate) fn encoded(schema: &WriterSchema, field: &Field) -> Option<Vec<u8>> {
     /// A record's default can lead to its fields' own, without end.
     const MOST_PARTS: usize = 1000;
     let mut encoder = Encoder { schema, out: Vec::new(), parts_left: MOST_PARTS };

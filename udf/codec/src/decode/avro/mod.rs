@@ -2,14 +2,14 @@
 
 mod columns;
 mod cursor;
-mod default;
+pub(crate) mod default;
 mod describe;
 pub(crate) mod events;
 mod fingerprint;
 mod parse;
 mod plan;
 mod read;
-mod schema;
+pub(crate) mod schema;
 mod walk;
 
 use std::borrow::Cow;

@@ -14,7 +14,7 @@ type Parsed<T> = Result<T, String>;
 
 impl WriterSchema {
     /// It may use the types that `references` define, in any order.
-    pub(super) fn parse(text: &str, references: &[&str]) -> Parsed<Self> {
+    pub(crate) fn parse(text: &str, references: &[&str]) -> Parsed<Self> {
         let texts = [text].into_iter().chain(references.iter().copied());
         let json = |text: &str| serde_json::from_reader(json_comments::StripComments::new(text.as_bytes()));
         let files: Vec<Value> =

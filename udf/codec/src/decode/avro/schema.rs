@@ -7,11 +7,11 @@ use serde_json::Value;
 
 use crate::decode::logical::Logical;
 
-pub(super) type NodeId = usize;
+pub(crate) type NodeId = usize;
 
 /// A value with no parts: how it is encoded and what it means.
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub(super) enum Leaf {
+pub(crate) enum Leaf {
     Boolean,
     Int,
     Long,
@@ -31,7 +31,7 @@ pub(super) enum Leaf {
 }
 
 #[derive(Debug)]
-pub(super) enum Node {
+pub(crate) enum Node {
     Null,
     Leaf(Leaf),
     Enum(Vec<String>),
@@ -42,7 +42,7 @@ pub(super) enum Node {
 }
 
 #[derive(Debug)]
-pub(super) struct Field {
+pub(crate) struct Field {
     pub name: String,
     pub aliases: Vec<String>,
     /// `"name":`, ready to copy.
@@ -53,7 +53,7 @@ pub(super) struct Field {
 }
 
 #[derive(Debug, Default)]
-pub(super) struct WriterSchema {
+pub(crate) struct WriterSchema {
     pub nodes: Vec<Node>,
     pub root: NodeId,
     /// The full name of each named type.
@@ -73,12 +73,12 @@ impl std::ops::Index<NodeId> for WriterSchema {
 
 impl WriterSchema {
     /// A named type's name, without its namespace.
-    pub(super) fn short_name(&self, node: NodeId) -> Option<&str> {
+    pub(crate) fn short_name(&self, node: NodeId) -> Option<&str> {
         self.names.get(&node)?.rsplit('.').next()
     }
 
     /// The branches but null, each with the name that it goes by in a path or a column.
-    pub(super) fn named_branches(&self, branches: &[NodeId]) -> Vec<(String, NodeId)> {
+    pub(crate) fn named_branches(&self, branches: &[NodeId]) -> Vec<(String, NodeId)> {
         let is_shared = |name| {
             branches
                 .iter()
@@ -97,7 +97,7 @@ impl WriterSchema {
     }
 
     /// Whether one column would not tell a union's values apart, or hold them all.
-    pub(super) fn needs_branch_names(&self, branches: &[NodeId]) -> bool {
+    pub(crate) fn needs_branch_names(&self, branches: &[NodeId]) -> bool {
         let count = |is_it: fn(&Node) -> bool| branches.iter().filter(|&&node| is_it(&self[node])).count();
         let bytes = count(|node| matches!(node, Node::Leaf(Leaf::Bytes | Leaf::Fixed(_))));
         let with_bytes = count(|node| matches!(node, Node::Null | Node::Leaf(Leaf::String)));
@@ -107,7 +107,7 @@ impl WriterSchema {
 
 impl Leaf {
     /// The size of the `fixed` that it is written as, if it is one.
-    pub(super) fn fixed_size(self) -> Option<usize> {
+    pub(crate) fn fixed_size(self) -> Option<usize> {
         match self {
             Self::Fixed(size) => Some(size),
             Self::Decimal { size, .. } | Self::UuidBytes { size } => size,
@@ -117,7 +117,7 @@ impl Leaf {
     }
 
     /// The type that it is written as.
-    pub(super) fn primitive(self) -> &'static str {
+    pub(crate) fn primitive(self) -> &'static str {
         match self {
             _ if self.fixed_size().is_some() => "fixed",
             Self::Boolean => "boolean",
@@ -132,7 +132,7 @@ impl Leaf {
 }
 
 impl Node {
-    pub(super) fn children(&self) -> Vec<NodeId> {
+    pub(crate) fn children(&self) -> Vec<NodeId> {
         match self {
             Self::Null | Self::Leaf(_) | Self::Enum(_) => Vec::new(),
             Self::Array(inner) | Self::Map(inner) => vec![*inner],

@@ -88,6 +88,22 @@ unsafe extern "C" fn log(client: *const rd::rd_kafka_t, level: c_int, facility: 
     }
 }
 
+/// Keeps the first record that a broker has not taken.
+pub(super) unsafe extern "C" fn note_delivery(
+    _: *mut rd::rd_kafka_t,
+    record: *const rd::rd_kafka_message_t,
+    opaque: *mut c_void,
+) {
+    // SAFETY: the record is alive during the call, and the opaque is ours.
+    unsafe {
+        let (code, row) = ((*record).err, (*record)._private.addr() as u64);
+        // Those that were given up come after the one that is to blame, or instead of the transaction's own error.
+        if !matches!(code, DONE | Code::RD_KAFKA_RESP_ERR__PURGE_QUEUE | Code::RD_KAFKA_RESP_ERR__PURGE_INFLIGHT) {
+            with_health(opaque, |health| health.undelivered.set((code, row)).is_ok());
+        }
+    }
+}
+
 unsafe extern "C" fn add_interceptors(
     client: *mut rd::rd_kafka_t,
     _: *const rd::rd_kafka_conf_t,

@@ -21,6 +21,10 @@ pub(super) struct Client {
 
 impl Client {
     pub(super) fn new(config: &ClientConfig, settings: &BrokerSettings) -> Result<Self> {
+        Self::of_kind(RDKafkaType::RD_KAFKA_CONSUMER, config, settings)
+    }
+
+    pub(super) fn of_kind(kind: RDKafkaType, config: &ClientConfig, settings: &BrokerSettings) -> Result<Self> {
         let refused = |why: String| {
             Error::new("the Kafka client refused its settings").detail(settings.security.redactor.clean(&why))
         };
@@ -34,7 +38,10 @@ impl Client {
         // SAFETY: the client takes the configuration only if it is made, and `health` outlives it (see `drop`).
         unsafe {
             callbacks::install(native.ptr(), &health);
-            let handle = rd::rd_kafka_new(RDKafkaType::RD_KAFKA_CONSUMER, native.ptr(), why.as_mut_ptr(), why.len());
+            if kind == RDKafkaType::RD_KAFKA_PRODUCER {
+                rd::rd_kafka_conf_set_dr_msg_cb(native.ptr(), Some(callbacks::note_delivery));
+            }
+            let handle = rd::rd_kafka_new(kind, native.ptr(), why.as_mut_ptr(), why.len());
             let handle = Owned::new(handle, rd::rd_kafka_destroy).ok_or_else(|| refused(ffi::string(why.as_ptr())))?;
             std::mem::forget(native);
             callbacks::start(handle.get(), &health);
@@ -131,6 +138,9 @@ impl Drop for Client {
         let client = (unsafe { ManuallyDrop::take(&mut self.handle) }, self.health.clone());
         let (closed, wait) = mpsc::channel();
         let _ = std::thread::Builder::new().name("kafka-close".into()).spawn(move || {
+            // librdkafka 2.16 frees a transaction's error twice if a refusal of records comes while it closes.
+            // SAFETY: a live client. For a consumer it does nothing.
+            unsafe { rd::rd_kafka_purge(client.0.get(), rd::RD_KAFKA_PURGE_F_QUEUE | rd::RD_KAFKA_PURGE_F_INFLIGHT) };
             drop(client);
             let _ = closed.send(());
         });

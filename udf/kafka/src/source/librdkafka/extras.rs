@@ -1,4 +1,4 @@
-//! Admin calls that need more rights than an import does: topics' settings, and a group's offsets.
+//! Admin calls that need more rights than an import does: topics' settings, a group's offsets, and a new topic.
 
 use std::collections::BTreeMap;
 use std::time::Instant;
@@ -8,7 +8,7 @@ use rdkafka::types::{RDKafkaAdminOp as Operation, RDKafkaRespErr as Code};
 
 use super::admin::{Attempt, Setback, check};
 use super::client::Client;
-use super::ffi::{self, PartitionList};
+use super::ffi::{self, Owned, PartitionList};
 use crate::source::{ByTopic, Offsets};
 
 impl Client {
@@ -48,6 +48,38 @@ impl Client {
             }
         }
         Ok(settings)
+    }
+
+    /// With one partition. Gives the broker's verdict.
+    pub(super) fn create_topic(
+        &self,
+        name: &str,
+        replicas: i32,
+        settings: &[(&str, &str)],
+        deadline: Instant,
+    ) -> Attempt<Code> {
+        let (name, mut unused, mut count) = (ffi::c_string(name), [0; 256], 0);
+        // SAFETY: the request copies the topic, and everything read belongs to `event`, which is still alive.
+        unsafe {
+            let topic = rd::rd_kafka_NewTopic_new(name.as_ptr(), 1, replicas, unused.as_mut_ptr(), unused.len());
+            let topic = Owned::new(topic, rd::rd_kafka_NewTopic_destroy).ok_or(Code::RD_KAFKA_RESP_ERR__INVALID_ARG)?;
+            for (name, value) in settings {
+                check(rd::rd_kafka_NewTopic_set_config(
+                    topic.get(),
+                    ffi::c_string(name).as_ptr(),
+                    ffi::c_string(value).as_ptr(),
+                ))?;
+            }
+            let event = self.ask(Operation::RD_KAFKA_ADMIN_OP_CREATETOPICS, deadline, |options, queue| {
+                rd::rd_kafka_CreateTopics(self.get(), &mut topic.get(), 1, options, queue);
+            })?;
+            let results = rd::rd_kafka_CreateTopics_result_topics(
+                rd::rd_kafka_event_CreateTopics_result(event.get()),
+                &mut count,
+            );
+            let result = ffi::slice(results, count).first().ok_or(Code::RD_KAFKA_RESP_ERR__BAD_MSG)?;
+            Ok(rd::rd_kafka_topic_result_error(*result))
+        }
     }
 
     pub(super) fn commit_offsets(&self, group: &str, offsets: &ByTopic<Offsets>, deadline: Instant) -> Attempt<()> {

@@ -3,10 +3,11 @@
 
 use std::collections::BTreeMap;
 use std::sync::atomic::AtomicBool;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::{Duration, Instant};
 
 use kafka_import_base::{Error, Result, lock};
+use rdkafka::types::RDKafkaRespErr;
 
 use crate::settings::BrokerSettings;
 use crate::source::probe::{self, Address};
@@ -20,6 +21,8 @@ pub(super) struct Health {
     pub settings: BrokerSettings,
     /// Before Kafka 0.11, a broker cannot be told not to create a topic that it is asked about.
     pub creates_topics: AtomicBool,
+    /// For a producer: why a record was refused, and the number of its row.
+    pub undelivered: OnceLock<(RDKafkaRespErr, u64)>,
     state: Mutex<State>,
 }
 
@@ -46,7 +49,8 @@ struct Wait {
 
 impl Health {
     pub(super) fn new(settings: &BrokerSettings) -> Self {
-        Self { settings: settings.clone(), creates_topics: AtomicBool::new(false), state: Mutex::default() }
+        let (creates_topics, undelivered, state) = Default::default();
+        Self { settings: settings.clone(), creates_topics, undelivered, state }
     }
 
     pub(super) fn note_state(&self, id: i32, address: Address, name: &str) {

@@ -8,6 +8,7 @@ mod cuts;
 mod extras;
 mod ffi;
 mod health;
+pub(crate) mod producer;
 mod reader;
 mod sized;
 
@@ -202,6 +203,39 @@ impl Source for Librdkafka {
         })?
     }
 
+    fn create_topic(&self, topic: &str, settings: &[(&str, &str)]) -> Result<()> {
+        let refused = |code| {
+            Error::new(format!("the broker will not create topic \"{topic}\""))
+                .detail(ffi::describe(code))
+                .hint("That needs the Create right on it. Or create it yourself, with one partition.")
+        };
+        let create = |admin: &Client, deadline| {
+            let replicas = admin.health().advertised().len().clamp(1, 3) as i32;
+            match admin.create_topic(topic, replicas, settings, deadline)? {
+                Code::RD_KAFKA_RESP_ERR_NO_ERROR | Code::RD_KAFKA_RESP_ERR_TOPIC_ALREADY_EXISTS => Ok(Ok(())),
+                code @ (Code::RD_KAFKA_RESP_ERR_NOT_CONTROLLER
+                | Code::RD_KAFKA_RESP_ERR_REQUEST_TIMED_OUT
+                | Code::RD_KAFKA_RESP_ERR_INVALID_REPLICATION_FACTOR) => Err(code.into()),
+                code => Ok(Err(refused(code))),
+            }
+        };
+        let topics = [topic.to_owned()];
+        self.patiently(&topics, create)??;
+        // It may take longer to reach every broker than a mistyped name is given.
+        self.patiently(&topics, |admin, deadline| match self.try_to_describe(admin, &topics, deadline) {
+            Err(Setback::NoSuchTopic(_)) => Err(Code::RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART.into()),
+            described => described.map(drop),
+        })
+    }
+
+    fn has_topic(&self, topic: &str) -> Result<bool> {
+        let topics = [topic.to_owned()];
+        self.patiently(&topics, |admin, deadline| match self.try_to_describe(admin, &topics, deadline) {
+            Err(Setback::NoSuchTopic(_)) => Ok(false),
+            described => described.map(|_| true),
+        })
+    }
+
     fn find_cuts(&self, positions: &ByTopic<Vec<EpochPosition>>) -> Result<ByTopic<Offsets>> {
         if positions.values().all(Vec::is_empty) {
             return Ok(ByTopic::new());
@@ -237,5 +271,5 @@ fn no_such_topic(topic: &str, names: &[String]) -> Error {
 
 fn not_allowed(topic: &str) -> Error {
     Error::new(format!("the broker denies access to topic \"{topic}\""))
-        .hint("An import needs the Describe and Read rights on its topic.")
+        .hint("An import needs the Describe and Read rights on its topic, and an export Write.")
 }

@@ -147,7 +147,7 @@ pub(super) const CHANGE_STREAMS: Group = Group {
         choice(
             "CDC_FORMAT",
             &["baidu_dts", "canal", "dbvisit", "debezium", "goldengate", "ibm_cdc", "maxwell", "upsert"],
-            "Reads the records as changes to tables, written by this product.",
+            "Reads the records as changes to tables, written by this product. `EXPORT` writes a history as `debezium`.",
         ),
         choice("CDC_MODE", &["replica", "history"], "Keep the current rows, or each change once.").or("replica"),
         choice("CONSISTENCY", &["row", "transaction"], "Whether only whole source transactions become visible.")
@@ -155,7 +155,7 @@ pub(super) const CHANGE_STREAMS: Group = Group {
         text(
             "KEY_COLUMNS",
             "The columns that identify a row, as in `id` or `orders: id; lines: order_id, n`. By default the primary \
-             key, then the key that the stream names.",
+             key, then the key that the stream names. For `EXPORT`, the columns of a record's key.",
         ),
         flag("REMOVE_STALE_ROWS", "After a second snapshot, deletes the rows that it did not bring."),
         text("SOURCE_TABLES", "A regular expression for the source tables to take. By default all."),

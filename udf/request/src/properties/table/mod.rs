@@ -1,5 +1,6 @@
 //! Every property, defined once: for validation, for the functions' signatures and for the reference page.
 
+pub(crate) mod export;
 mod import;
 mod records;
 mod security;
@@ -74,7 +75,8 @@ impl Property {
     }
 }
 
-const GROUPS: [&[Group]; 4] = [import::GROUPS, records::GROUPS, security::GROUPS, &[import::WITHOUT_EFFECT]];
+const GROUPS: [&[Group]; 5] =
+    [import::GROUPS, records::GROUPS, &[export::TO_KAFKA], security::GROUPS, &[import::WITHOUT_EFFECT]];
 
 /// The properties, as the reference page groups them.
 pub fn groups() -> impl Iterator<Item = &'static Group> {

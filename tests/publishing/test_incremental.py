@@ -1,0 +1,142 @@
+"""Exports with a cursor."""
+
+import pytest
+
+from tests.harness.clients import SqlError
+from tests.harness.server import Server
+from tests.harness.waiting import wait_until
+from tests.publishing.witnesses import json_values
+
+
+def statement(world, source="t", **more):
+    return world.export(source, **{"EXPORT_NAME": world.topic.name, "CURSOR_COLUMN": "n", **more})
+
+
+def numbers(world):
+    return [value["n"] for value in json_values(world.topic)]
+
+
+@pytest.fixture
+def run(world):
+    world.program.run("CREATE TABLE t AS SELECT 10 * range AS n FROM range(1, 4) ORDER BY n DESC")
+    return lambda before="", **more: world.program.run(f"{before}; {statement(world, **more)}")[-1]
+
+
+def test_each_run_sends_only_new_rows(world, run):
+    reports = [run(), run(), run("INSERT INTO t VALUES (50), (40), (40)"), run("DELETE FROM t WHERE n < 45")]
+
+    assert [(each["rows_exported"], each["cursor"]) for each in reports] == [(3, "30"), (0, "30"), (3, "50"), (0, "50")]
+    assert numbers(world) == [10, 20, 30, 40, 40, 50]
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        ("INSERT INTO t VALUES (30), (40)", "at or below the cursor, which is at n = 30"),
+        ("INSERT INTO t VALUES (5)", "at or below the cursor"),
+        ("DELETE FROM t WHERE n = 10; INSERT INTO t VALUES (25)", "at or below the cursor"),
+        ("INSERT INTO t VALUES (NULL)", "NULL in the cursor column"),
+        ("DELETE FROM t; INSERT INTO t VALUES (1)", "every row lies below the cursor"),
+        ("ALTER TABLE t ALTER n TYPE DECIMAL(9, 1)", "was BIGINT"),
+    ],
+)
+def test_a_row_that_the_cursor_would_pass_over_stops_every_run(world, run, change, cause):
+    run()
+    world.program.run(change)
+
+    for _ in range(2):
+        with pytest.raises(SqlError, match=cause):
+            run()
+
+    assert numbers(world) == [10, 20, 30]
+
+
+def test_late_rows_can_be_left_out_on_request(world, run):
+    run()
+
+    run("INSERT INTO t VALUES (15), (40)", RESUME_FROM="checkpoint")
+    run("INSERT INTO t VALUES (50)")
+
+    assert numbers(world) == [10, 20, 30, 40, 50]
+
+
+def test_a_name_belongs_to_one_topic(world, run):
+    run()
+    first = world.topic
+    first.delete()
+    first.create()
+
+    with pytest.raises(SqlError, match="was made again"):
+        run()
+    world.new_topic()
+    with pytest.raises(SqlError, match=f'writes to topic "{first.name}"'):
+        run(EXPORT_NAME=first.name)
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        ["TIMESTAMPTZ '2024-10-27 02:30:00.000001+02'", "TIMESTAMPTZ '2024-10-27 02:30:00.000002+02'"],
+        ["'2024-01-01 00:00:00.000000001'::TIMESTAMP_NS", "'2024-01-01 00:00:00.000000002'::TIMESTAMP_NS"],
+        ["DATE '1969-12-31'", "DATE '1970-01-01'"],
+        ["-0.02", "-0.01"],
+        [f"{2**126}::HUGEINT", f"{2**126 + 1}::HUGEINT"],
+    ],
+)
+def test_a_cursor_keeps_every_digit(world, values):
+    for count, zone in [(1, "Europe/Berlin"), (2, "Asia/Tokyo"), (2, "UTC")]:
+        rows = f"(SELECT unnest([{', '.join(values[:count])}]) AS n)"
+        world.program.run(f"SET TimeZone = '{zone}'; {statement(world, rows)}")
+
+    assert len(set(numbers(world))) == len(numbers(world)) == 2
+
+
+def test_a_long_export_commits_in_steps_and_goes_on_after_a_failure(world):
+    def attempt(is_faulty):
+        value = f"if(range = 899_000 AND {is_faulty}, '[NaN]', '1')::JSON"
+        rows = f"(SELECT range // 3 AS n, {value} AS v FROM range(900_000))"
+        return world.program.run(statement(world, rows, TRANSACTION_TIMEOUT_MS=1200))
+
+    with pytest.raises(SqlError, match=r"The first \d+ rows were committed"):
+        attempt(True)
+    assert 0 < attempt(False)[0]["rows_exported"] < 900_000
+
+    assert numbers(world) == [each // 3 for each in range(900_000)]
+
+
+def test_a_killed_run_holds_the_next_one_up_no_longer(world):
+    with world.program.running(statement(world, "(SELECT range AS n FROM range(3_000_000))")):
+        wait_until(lambda: world.topic.end_offsets() != [0], "the first records")
+
+    world.program.run(statement(world, "(SELECT range AS n FROM range(5))"))
+
+    assert numbers(world) == list(range(5))
+
+
+def test_a_scheduled_export_shows_in_the_status(world, scheduler, run):
+    scheduler.add("publish", statement(world))
+    name = f'kafka.export."{world.topic.name}"'
+
+    with scheduler.running():
+        scheduler.await_runs("publish", 2)
+
+    line = scheduler.status("--live")[name]
+    assert (line["rows_imported"], numbers(world)) == (3, [10, 20, 30])
+    with pytest.raises(SqlError):
+        run("INSERT INTO t VALUES (5)")
+    assert "at or below the cursor" in str(scheduler.status()[name])
+
+
+@pytest.mark.usefixtures("run")
+def test_a_server_exports_beside_its_readers(world):
+    server = Server(world.program)
+    server.add("publish", statement(world))
+
+    with server.running():
+        server.await_runs("publish")
+        world.program.run("ATTACH ':memory:' AS other; INSERT INTO t VALUES (40)")
+        server.await_runs("publish")
+        assert server.query("SELECT count(*) FROM t") == [(4,)]
+
+    assert numbers(world) == [10, 20, 30, 40]
+    assert server.status()[f'kafka.export."{world.topic.name}"']["rows_imported"] == 4
