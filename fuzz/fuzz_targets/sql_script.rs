@@ -1,6 +1,6 @@
 #![no_main]
 
-use kafka_import_request::{StatementKind, TableName, parse_definitions, parse_import, parse_script};
+use kafka_import_request::{StatementKind, TableName, parse_definitions, parse_export, parse_import, parse_script};
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let Ok(text) = kafka_import_base::text::decode(bytes) else { return };
@@ -10,8 +10,10 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
         assert_eq!(TableName::parse(&name.to_string()), Ok(name));
     }
     for statement in parse_script(&text).unwrap_or_default() {
-        if let StatementKind::Import(import) = statement.kind {
-            assert_eq!(parse_import(&statement.text), Ok(import));
+        match statement.kind {
+            StatementKind::Import(import) => assert_eq!(parse_import(&statement.text), Ok(import)),
+            StatementKind::Export(export) => assert_eq!(parse_export(&export.text()), Ok(Some(export))),
+            _ => {}
         }
     }
 });

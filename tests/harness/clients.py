@@ -90,7 +90,7 @@ class StockDuckDB:
 
     def run(self, sql: str) -> list[Row]:
         """The rows of the last statement. An IMPORT or an EXPORT goes through `kafka_sql`."""
-        if sql.startswith(("IMPORT ", "EXPORT ")) or ("(IMPORT " in sql and "PRAGMA" not in sql):
+        if re.match("IMPORT |EXPORT (?!DATABASE)", sql) or ("(IMPORT " in sql and "PRAGMA" not in sql):
             sql = f"PRAGMA kafka_sql({literal(sql)})"
         try:
             result = self.connection.execute(sql)
