@@ -106,7 +106,7 @@ def test_a_folder_takes_another_topic_only_with_a_topic_column(world, events, la
     produce(other, [Record(b'{"n":2}')])
     both = f"{events.topic.name},{other.name}"
 
-    assert "folder of its own" in str(lake.failure())
+    assert "place of its own" in str(lake.failure())
     assert "no kafka_topic column" in str(lake.failure(TOPIC_NAME=both))
     lake.folder = world.folder / "both"
     lake.export(TOPIC_NAME=both)

@@ -1,7 +1,9 @@
 """A statement is sent whole or not at all."""
 
+import duckdb
 import pytest
 
+from tests.harness import paths
 from tests.harness.clients import SqlError
 from tests.harness.sql import export, literal
 from tests.harness.topic import Topic
@@ -138,3 +140,13 @@ def test_wrong_properties_are_named(world, properties, cause):
         world.program.run(world.export("(SELECT 1 AS n)", **properties))
 
     assert "hunter2" not in str(failure.value)
+
+
+def test_a_read_only_database_exports(world):
+    world.program.run("CREATE TABLE t AS SELECT 1 AS n")
+    statement = f"LOAD {literal(paths.extension())}; PRAGMA kafka_sql({literal(world.export('t'))})"
+
+    with duckdb.connect(world.database, read_only=True, config={"allow_unsigned_extensions": True}) as connection:
+        connection.execute(statement)
+
+    assert json_values(world.topic) == [{"n": 1}]

@@ -29,6 +29,12 @@ def test_each_run_sends_only_new_rows(world, run):
     assert numbers(world) == [10, 20, 30, 40, 40, 50]
 
 
+def test_rows_with_one_value_keep_their_order(world):
+    world.program.run(statement(world, "(SELECT range % 2 AS n, range AS place FROM range(6000))"))
+
+    assert [value["place"] for value in json_values(world.topic)] == [*range(0, 6000, 2), *range(1, 6000, 2)]
+
+
 @pytest.mark.parametrize(
     ("change", "cause"),
     [

@@ -72,9 +72,11 @@ pub fn append(
         if let Err(error) = destination.tidy(cancel) {
             observer.notice(&format!("the export is committed, but its upkeep waits for the next: {error}"));
         }
+        let Some(catch_up) = catch_up.as_mut().filter(|_| until_caught_up) else {
+            return Ok(Appended { report: Report::Partitions(report), positions });
+        };
         let report = Report::Partitions(report).added_to(total.take());
-        let left = catch_up.as_mut().filter(|_| until_caught_up).map(|catch_up| catch_up.advance(positions.clone()));
-        if left.transpose()?.unwrap_or(0) == 0 {
+        if catch_up.advance(positions.clone())? == 0 {
             return Ok(Appended { report, positions });
         }
         total = Some(report);
