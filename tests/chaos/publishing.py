@@ -51,9 +51,12 @@ class Trial:
             self.broker_frozen: 4,
             self.broker_killed: 2,
         }
-        while self.faults.total() < faults:
-            unseen = [fault for fault in weights if not self.faults[fault.__name__]]
-            [fault] = unseen[:1] or self._chance.choices(list(weights), list(weights.values()))
+        while self.faults.total() < faults or len(+self.faults) < len(weights):
+            # Only one broker is away at a time.
+            outages = () if len(self._cluster.healthy()) == len(NODES) else (self.broker_frozen, self.broker_killed)
+            possible = [fault for fault in weights if fault not in outages]
+            unseen = [fault for fault in possible if not self.faults[fault.__name__]]
+            [fault] = unseen[:1] or self._chance.choices(possible, [weights[fault] for fault in possible])
             # Some are enough for several steps.
             self.rows += 2 * (100_000 if self._chance.random() < 0.04 else self._chance.randint(1, 500))
             self.faults[fault.__name__] += fault()
@@ -98,14 +101,11 @@ class Trial:
 
     def broker_frozen(self) -> bool:
         node, seconds = self._chance.choice(NODES), self._chance.choice([0.3, 1, 4.5])
-        return self._is_whole() and self._midway(lambda _: self._cluster.freeze(node, seconds))
+        return self._midway(lambda _: self._cluster.freeze(node, seconds))
 
     def broker_killed(self) -> bool:
         node = self._chance.choice(NODES)
-        return self._is_whole() and self._midway(lambda _: self._cluster.kill(node, 0.5))
-
-    def _is_whole(self) -> bool:
-        return len(self._cluster.healthy()) == len(NODES)
+        return self._midway(lambda _: self._cluster.kill(node, 0.5))
 
     @contextmanager
     def _exporting(self, may_be_overtaken: bool = False) -> Iterator[Popen[str]]:

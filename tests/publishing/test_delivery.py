@@ -150,3 +150,13 @@ def test_a_read_only_database_exports(world):
         connection.execute(statement)
 
     assert json_values(world.topic) == [{"n": 1}]
+
+
+def test_parameters_stay_text(world):
+    statement = world.export("(SELECT getvariable('word') AS word)", TOPIC_NAME="${topic}")
+    settings = ["--set", f"topic={world.topic.name}", "--set", "word=it's"]
+
+    done = world.program.invoke("run", world.database, "-c", statement, *settings)
+
+    assert done.returncode == 0, done.stderr
+    assert json_values(world.topic) == [{"word": "it's"}]
