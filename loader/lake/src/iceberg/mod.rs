@@ -1,7 +1,7 @@
 //! An Iceberg table as an export's destination.
 //!
-//! Its metadata and manifests are written here: the `iceberg` crate brings a second Arrow, takes as long to build as
-//! all else together, and can neither commit conditionally nor merge, rewrite or widen.
+//! Its metadata and manifests are written here: the `iceberg` crate brings a second Arrow, adds minutes to the first
+//! build, and can neither commit conditionally nor merge, rewrite or widen.
 
 mod avro;
 mod catalog;

@@ -4,7 +4,9 @@ use kafka_import_base::{Error, Result, excerpt, quote};
 
 use super::check_size;
 use super::cursor::Cursor;
-use super::import::{check_stray_semicolon, read_column_list, read_list, read_properties, skip_connection};
+use super::import::{
+    check_stray_semicolon, read_column_list, read_list, read_properties, read_script_name, skip_connection,
+};
 use super::lexer::TokenKind;
 use super::secrets::refuse_in_call;
 use super::table_name::TableName;
@@ -124,13 +126,7 @@ pub(super) fn read_export(cursor: &mut Cursor) -> Result<Export> {
             .expected("\"INTO SCRIPT KAFKA_PRODUCER\"")
             .hint("EXPORT takes a table, or a query in parentheses, and writes only to Kafka. For files, use COPY."));
     }
-    let start = cursor.peek()?.start;
-    let script = cursor.dotted_name("a script name", 2)?.pop().unwrap_or_default();
-    if !script.eq_ignore_ascii_case("KAFKA_PRODUCER") {
-        return Err(start
-            .refusal(format_args!("there is no export script {script}"))
-            .hint("Write INTO SCRIPT KAFKA_PRODUCER."));
-    }
+    read_script_name(cursor, "export", "INTO", "KAFKA_PRODUCER")?;
     skip_connection(cursor)?;
     cursor.expect("WITH")?;
     let properties = read_properties(cursor, ";")?;

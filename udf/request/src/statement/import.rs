@@ -233,12 +233,17 @@ fn read_source(cursor: &mut Cursor) -> Result<()> {
             .expected("\"SCRIPT KAFKA_CONSUMER\"")
             .hint("IMPORT reads only from Kafka. For files, use DuckDB's COPY or read_csv."));
     }
+    read_script_name(cursor, "import", "FROM", "KAFKA_CONSUMER")
+}
+
+/// It may have a schema in front. `kind` and `preposition` are for the refusal of any other name.
+pub(super) fn read_script_name(cursor: &mut Cursor, kind: &str, preposition: &str, name: &str) -> Result<()> {
     let start = cursor.peek()?.start;
     let script = cursor.dotted_name("a script name", 2)?.pop().unwrap_or_default();
-    if !script.eq_ignore_ascii_case("KAFKA_CONSUMER") {
+    if !script.eq_ignore_ascii_case(name) {
         return Err(start
-            .refusal(format_args!("there is no import script {script}"))
-            .hint("Write FROM SCRIPT KAFKA_CONSUMER."));
+            .refusal(format_args!("there is no {kind} script {script}"))
+            .hint(format!("Write {preposition} SCRIPT {name}.")));
     }
     Ok(())
 }
