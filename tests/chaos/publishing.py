@@ -32,6 +32,8 @@ class Trial:
         # With these, glibc makes a use of freed memory fail.
         self._program.environment |= {"MALLOC_PERTURB_": "165", "GLIBC_TUNABLES": "glibc.malloc.tcache_count=0"}
         self.rows = 0
+        # The source has lost this many of its oldest rows, all of them sent. That makes a run audit the others.
+        self._pruned = self._sent = 0
         self.faults: Counter[str] = Counter()
         self.endings: Counter[int] = Counter()
         self.problems: list[str] = []
@@ -59,6 +61,8 @@ class Trial:
             [fault] = unseen[:1] or self._chance.choices(possible, [weights[fault] for fault in possible])
             # Some are enough for several steps.
             self.rows += 2 * (100_000 if self._chance.random() < 0.04 else self._chance.randint(1, 500))
+            if self._chance.random() < 0.3:
+                self._pruned = self._chance.randint(self._pruned, max(self._pruned, self._sent - 2))
             self.faults[fault.__name__] += fault()
         self._cluster.heal()
         self._catch_up()
@@ -119,11 +123,13 @@ class Trial:
             "TRANSACTION_TIMEOUT_MS": 2400,
             "STALL_TIMEOUT_MS": 4000,
         }
-        source = f"(SELECT range AS id, range // 2 AS pair FROM range({self.rows}))"
+        source = f"(SELECT range AS id, range // 2 AS pair FROM range({self._pruned}, {self.rows}))"
+        offered = self.rows
         with self._program.running(export(source, properties)) as process:
             yield process
             errors = process.communicate(timeout=DEADLINE_SECONDS)[1]
         self.endings[process.returncode] += 1
+        self._sent = max(self._sent, offered) if process.returncode == 0 else self._sent
         # One that slept before it connected finds a cursor past all its own rows.
         is_outdated = may_be_overtaken and "every row lies below the cursor" in errors
         if process.returncode not in (0, 75, -signal.SIGKILL) and not is_outdated:

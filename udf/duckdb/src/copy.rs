@@ -9,9 +9,9 @@ use duckdb_neo::copy_function::{CopyFunctionBuilder, CopyToBindInfo, CopyToFunct
 use duckdb_neo::extension::Extension;
 use kafka_import_base::{Column, Error, lock};
 use kafka_import_codec::Part;
-use kafka_import_engine::{Encoded, Layout, Publication, Publish, Sender};
+use kafka_import_engine::{Encoded, Layout, Publication, Publish};
 use kafka_import_request::{Properties, key};
-use kafka_import_tables::Exports;
+use kafka_import_tables::{Exports, Intake};
 
 use crate::arguments::text;
 use crate::guard::{guarded, guarded_access};
@@ -60,7 +60,8 @@ impl Origin {
 
 impl CopyToFunctionCallbacks for CopyToKafka {
     type BindData = Bound;
-    type InitData = (Layout, Mutex<Sender>);
+    /// `finalize` takes the intake out.
+    type InitData = (Layout, Mutex<Option<Intake>>);
     type BatchData = Encoded;
 
     fn bind(&self, context: &Context, info: &CopyToBindInfo) -> duckdb_neo::Result<Bound> {
@@ -89,12 +90,11 @@ impl CopyToFunctionCallbacks for CopyToKafka {
                     .hint("Leave out options for files, such as PARTITION_BY. If a file has the topic's name, write an EXPORT.")
                     .into());
             }
-            let publication = match &bound.origin {
-                Origin::Export(run) => self.0.publication(run)?,
-                Origin::Typed(request) => Publication::open((**request).clone())?,
+            let (layout, intake) = match &bound.origin {
+                Origin::Export(run) => self.0.open(run, &bound.columns)?,
+                Origin::Typed(request) => Intake::sending(Publication::open((**request).clone())?, &bound.columns)?,
             };
-            let (layout, sender) = publication.start(&bound.columns)?;
-            Ok((layout, Mutex::new(sender)))
+            Ok((layout, Mutex::new(Some(intake))))
         })
     }
 
@@ -118,20 +118,21 @@ impl CopyToFunctionCallbacks for CopyToKafka {
         &self,
         _: &Context,
         _: &Bound,
-        (_, sender): &Self::InitData,
+        (_, intake): &Self::InitData,
         _: &ColumnDataCollection<'_>,
         encoded: &mut Encoded,
     ) -> duckdb_neo::Result<()> {
-        guarded(|| Ok(lock(sender).send(&std::mem::take(encoded))?))
+        guarded(|| Ok(lock(intake).as_mut().ok_or_else(ended)?.take(&std::mem::take(encoded))?))
     }
 
-    fn finalize(&self, _: &Context, bound: &Bound, (_, sender): &Self::InitData) -> duckdb_neo::Result<()> {
+    fn finalize(&self, _: &Context, bound: &Bound, (_, intake): &Self::InitData) -> duckdb_neo::Result<()> {
         guarded(|| {
-            let published = lock(sender).finish()?;
-            if let Origin::Export(run) = &bound.origin {
-                self.0.done(run, published);
-            }
-            Ok(())
+            let run = if let Origin::Export(run) = &bound.origin { Some(&**run) } else { None };
+            Ok(self.0.close(run, lock(intake).take().ok_or_else(ended)?)?)
         })
     }
+}
+
+fn ended() -> Error {
+    Error::new("this COPY has ended already")
 }

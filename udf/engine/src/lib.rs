@@ -39,7 +39,9 @@ pub use head_start::give_head_start;
 pub use kafka_import_codec::{Batches, Cells, Datum, OriginColumn, is_same_member};
 pub use offsets::{CatchUp, TopicOffsets};
 pub use plan::{PartitionPlan, Plan, TopicPlan, gone_note, topic_names};
-pub use publish::{CHANGE_COLUMNS, Census, Encoded, Layout, Publication, Publish, Published, Sender};
+pub use publish::{
+    CHANGE_COLUMNS, Census, Encoded, Layout, Publication, Publish, Published, SEQUENCE, Sender, Tally, find_column,
+};
 pub use registry::probe_registry;
 pub use rejected::{rejected_columns, rejected_rows};
 pub use report::{Note, NoteKind, PartitionReport, Report, TableReport};

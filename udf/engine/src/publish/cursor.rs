@@ -1,19 +1,19 @@
-//! How far an incremental export has got, and how it notices a row that comes too late.
-//!
-//! It counts the rows that it has sent in ranges of the cursor's values. The ranges are narrowest just below the
-//! cursor, where late rows turn up, so that pruning old rows does not hide one.
+//! How far an incremental export has got, and what its source held up to there.
 
 use kafka_import_base::{Column, ColumnType, Error, Result, quote};
 use kafka_import_codec::Part;
-use kafka_import_request::key;
+use kafka_import_kafka::Producer;
 use serde::{Deserialize, Serialize};
 
+use super::ledger::Ledger;
 use super::request::Publish;
 
 pub(super) const VERSION: u64 = 1;
+pub(super) const WAYS_ON: &str = "Rows that need sending must get a value past the cursor. To leave them out, run once \
+                                  with RESUME_FROM = 'checkpoint'. Another EXPORT_NAME sends every row again.";
 
 /// As the cursor's topic has it, in JSON.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize)]
 pub(super) struct Cursor {
     pub version: u64,
     topic: String,
@@ -23,22 +23,66 @@ pub(super) struct Cursor {
     ty: ColumnType,
     /// By all runs.
     pub rows_sent: u64,
-    /// Where each range ends, and the rows that it had when they were last counted.
-    ranges: Vec<(i128, u64)>,
+    pub position: Option<i128>,
+    /// Those that the source had at or below the position.
+    pub rows: u64,
+    /// Their [`Tally::fingerprint`], which a run knows only when it has sent all that it counted.
+    fingerprint: Option<u64>,
+    /// Whether one of them was at the position.
+    has_newest: bool,
+    pub ledger: Ledger,
 }
 
 /// What the source holds now.
 #[derive(Debug, Default)]
 pub struct Census {
-    pub without_value: u64,
-    /// The rows up to each mark, after the one before; and last, those past the cursor.
-    pub in_ranges: Vec<u64>,
+    pub without_value: Tally,
+    pub below_cursor: Tally,
+    pub at_cursor: Tally,
+    pub past_cursor: Tally,
+}
+
+/// Some of the source's rows.
+#[derive(Debug, Default, Clone, Copy)]
+pub struct Tally {
+    pub rows: u64,
+    /// The sum of the hashes of their cursor values. Another way of hashing only costs one audit.
+    pub fingerprint: u64,
+}
+
+impl Tally {
+    fn and(self, other: Self) -> Self {
+        Self { rows: self.rows + other.rows, fingerprint: self.fingerprint.wrapping_add(other.fingerprint) }
+    }
+}
+
+impl Census {
+    pub(super) fn old(&self) -> Tally {
+        self.below_cursor.and(self.at_cursor)
+    }
+
+    pub(super) fn all(&self) -> Tally {
+        self.old().and(self.past_cursor)
+    }
 }
 
 impl Cursor {
-    pub(super) fn new(topic: &str, topic_id: Option<String>, column: &Column) -> Self {
-        let (topic, Column { name, ty, .. }) = (topic.to_owned(), column.clone());
-        Self { version: VERSION, topic, topic_id, column: name, ty, rows_sent: 0, ranges: Vec::new() }
+    pub(super) fn new(topic: &str, topic_id: Option<String>, column: &Column, ledger: Ledger) -> Self {
+        let (topic, Column { name: column, ty, .. }) = (topic.to_owned(), column.clone());
+        let (rows_sent, position, rows, fingerprint, has_newest) = Default::default();
+        Self {
+            version: VERSION,
+            topic,
+            topic_id,
+            column,
+            ty,
+            rows_sent,
+            position,
+            rows,
+            fingerprint,
+            has_newest,
+            ledger,
+        }
     }
 
     /// Refuses another export under the same name.
@@ -50,7 +94,7 @@ impl Cursor {
         } else if !self.column.eq_ignore_ascii_case(column) {
             format!("the cursor of export {name} is in column \"{}\", not in \"{column}\"", self.column)
         } else if self.topic_id.as_ref().zip(topic_id.as_ref()).is_some_and(|(old, new)| old != new)
-            && !goes_on(request)
+            && !request.goes_on()
         {
             return Err(Error::new(format!("topic \"{}\" was made again, and lacks what export {name} has sent", self.topic))
                 .hint("Another EXPORT_NAME sends every row again. To send only new ones, run once with RESUME_FROM = 'checkpoint'."));
@@ -60,8 +104,8 @@ impl Cursor {
         Err(Error::new(fact).hint("Give each export an EXPORT_NAME of its own. A new name starts with the first row."))
     }
 
-    /// For the column and the topic as they are now.
-    pub(super) fn for_column(self, column: &Column, topic_id: Option<String>) -> Result<Self> {
+    /// Takes over the column and the topic as they are now.
+    pub(super) fn adapt(&mut self, column: &Column, topic_id: &Option<String>) -> Result<()> {
         let counts_alike = match (&self.ty, &column.ty) {
             (old, new) if old.is_exact_number() => {
                 old.digits().map(|(_, scale)| scale) == new.digits().map(|(_, scale)| scale)
@@ -75,111 +119,64 @@ impl Cursor {
             ))
             .hint("Cast it in a query, or start afresh under another EXPORT_NAME."));
         }
-        Ok(Self { ty: if column.ty.holds(&self.ty) { column.ty.clone() } else { self.ty }, topic_id, ..self })
+        if column.ty.holds(&self.ty) {
+            self.ty = column.ty.clone();
+        }
+        self.topic_id.clone_from(topic_id);
+        Ok(())
     }
 
     fn text(&self, value: i128) -> Result<String> {
         Part::text_of(&self.ty, value).map_err(|fault| fault.error().clone())
     }
 
-    pub(super) fn position(&self) -> Option<i128> {
-        self.ranges.last().map(|(end, _)| *end)
-    }
-
     pub(super) fn shown(&self) -> Result<Option<String>> {
-        self.position().map(|value| self.text(value)).transpose()
+        self.position.map(|value| self.text(value)).transpose()
     }
 
-    pub(super) fn marks_as_sql(&self) -> Result<Vec<String>> {
-        self.ranges.iter().map(|(end, _)| Ok(format!("{}::{}", quote::literal(&self.text(*end)?), self.ty))).collect()
+    pub(super) fn as_sql(&self) -> Result<Option<String>> {
+        Ok(self.shown()?.map(|text| format!("{}::{}", quote::literal(&text), self.ty)))
     }
 
-    /// Takes over the counts, since rows may have been deleted, and says whether any has changed.
-    pub(super) fn reconcile(&mut self, Census { in_ranges, .. }: &Census, request: &Publish) -> Result<bool> {
-        let (column, cursor, count) = (&self.column, self.shown()?.unwrap_or_default(), self.ranges.len());
-        let late = self.ranges.iter().zip(in_ranges).rposition(|((_, sent), now)| now > sent);
-        let lacks_newest = self.ranges.last().is_some_and(|(_, sent)| *sent > 0)
-            && in_ranges[count - 1..] == [0, 0]
-            && in_ranges.iter().any(|rows| *rows > 0);
-        let ways = "Rows that need sending must get a value past the cursor. To leave them out, run once with \
-                    RESUME_FROM = 'checkpoint'. Another EXPORT_NAME sends every row again.";
-        match late {
-            _ if goes_on(request) => {}
-            Some(place) => {
-                let (end, sent) = self.ranges[place];
-                let after = place.checked_sub(1).map(|before| self.text(self.ranges[before].0)).transpose()?;
-                let after = after.map(|start| format!("above {start} and ")).unwrap_or_default();
-                return Err(Error::new(format!(
-                    "rows have appeared at or below the cursor, which is at {column} = {cursor}"
-                ))
-                .detail(format!(
-                    "{} rows have a {column} {after}up to {}, and {sent} were sent.",
-                    in_ranges[place],
-                    self.text(end)?
-                ))
-                .hint(ways));
-            }
-            None if lacks_newest => {
-                return Err(Error::new(format!("every row lies below the cursor, which is at {column} = {cursor}"))
-                    .detail("The newest rows were deleted, or these are other rows than those that were sent.")
-                    .hint(ways));
-            }
-            None => {}
+    /// A value of its column, for an error.
+    pub(super) fn condition(&self, value: i128) -> Result<String> {
+        Ok(format!("{} = {}", self.column, self.text(value)?))
+    }
+
+    /// Its position, for an error.
+    pub(super) fn place(&self) -> Result<String> {
+        self.condition(self.position.unwrap_or_default())
+    }
+
+    /// In a table that was restored or filled afresh, new rows would get values that have been sent.
+    pub(super) fn check_newest(&self, census: &Census) -> Result<()> {
+        if !self.has_newest || census.below_cursor.rows == 0 || census.at_cursor.rows + census.past_cursor.rows > 0 {
+            return Ok(());
         }
-        let changes =
-            self.ranges.iter_mut().zip(in_ranges).map(|((_, rows), now)| std::mem::replace(rows, *now) != *now);
-        Ok(changes.fold(goes_on(request), |any, changed| any | changed))
+        Err(Error::new(format!("every row lies below the cursor, which is at {}", self.place()?))
+            .detail("The newest rows were deleted, or these are other rows than those that were sent.")
+            .hint(WAYS_ON))
+    }
+
+    /// Whether the rows up to its position are as the last run left them.
+    pub(super) fn describes(&self, old: Tally) -> bool {
+        (self.rows, self.fingerprint) == (old.rows, Some(old.fingerprint))
+    }
+
+    /// After an audit has found no fault with them.
+    pub(super) fn recount(&mut self, census: &Census) {
+        (self.rows, self.fingerprint, self.has_newest) = (census.old().rows, None, census.at_cursor.rows > 0);
     }
 
     /// A row has been sent, whose value is not below the last one's.
-    pub(super) fn advance(&mut self, value: i128) {
-        self.rows_sent += 1;
-        match self.ranges.last_mut() {
-            Some((end, rows)) if *end == value => *rows += 1,
-            _ => self.ranges.push((value, 1)),
-        }
-        if self.ranges.len() > 4096 {
-            self.thin();
-        }
+    pub(super) fn advance(&mut self, value: i128, producer: &mut Producer) -> Result<()> {
+        (self.position, self.fingerprint, self.has_newest) = (Some(value), None, true);
+        (self.rows_sent, self.rows) = (self.rows_sent + 1, self.rows + 1);
+        self.ledger.add(value, producer)
     }
 
-    /// Joins ranges until each has about half as many rows as all that are newer: 50 ranges for a billion rows.
-    pub(super) fn thin(&mut self) {
-        let (mut thinned, mut newer) = (Vec::<(i128, u64)>::new(), 0);
-        for &(end, rows) in self.ranges.iter().rev() {
-            let is_first = thinned.len() == 1;
-            match thinned.last_mut() {
-                Some((_, joined)) if !is_first && *joined + rows <= newer / 2 => *joined += rows,
-                last => {
-                    newer += last.map_or(0, |(_, rows)| *rows);
-                    thinned.push((end, rows));
-                }
-            }
-        }
-        thinned.reverse();
-        self.ranges = thinned;
-    }
-}
-
-fn goes_on(request: &Publish) -> bool {
-    request.properties.get(key::RESUME_FROM) == Some("checkpoint")
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn few_ranges_count_every_row_and_the_newest_stand_alone() {
-        let mut cursor = Cursor::new("t", None, &Column::new("id", ColumnType::BIGINT));
-        for value in 1..=1_000_000 {
-            cursor.advance(value);
-            if value % 1000 == 0 {
-                cursor.thin();
-            }
-        }
-        let starts = [0].into_iter().chain(cursor.ranges.iter().map(|(end, _)| *end));
-        assert!(cursor.ranges.iter().zip(starts).all(|((end, rows), start)| end - start == i128::from(*rows)));
-        assert!(cursor.ranges.len() < 70 && cursor.ranges.ends_with(&[(999_999, 1), (1_000_000, 1)]), "{cursor:?}");
+    /// After a run's last row. `counted` is all that its census found.
+    pub(super) fn settle(&mut self, counted: Tally) {
+        self.fingerprint = (self.rows == counted.rows).then_some(counted.fingerprint);
     }
 }

@@ -6,15 +6,16 @@ use kafka_import_base::{Column, ColumnType, Error, Result, excerpt, nearest};
 use kafka_import_codec::{Part, Side, Writer};
 use kafka_import_request::{Key, column_names, key};
 
-use super::request::{Publish, one_column};
+use super::request::{Publish, SEQUENCE, one_column};
 use super::writers::{format, writer};
 use super::{ROWS, TRANSACTIONS};
 
 /// The columns of the query for a change stream, with a row for each change. Each struct that is not NULL is sent.
 pub const CHANGE_COLUMNS: [&str; 9] =
-    ["cdc_sequence", "may_commit", "transaction_key", "begin", "end", "old_key", "removal", "key", "change"];
+    [SEQUENCE, "may_commit", "transaction_key", "begin", "end", "old_key", "removal", "key", "change"];
 
 /// How a row becomes records.
+#[derive(Default)]
 pub struct Layout {
     pub(super) emitters: Vec<Emitter>,
     pub(super) headers: Vec<Part>,
@@ -44,19 +45,17 @@ impl Layout {
         /// A batch's and a record's own fields.
         const FRAMING_BYTES: usize = 100;
         let row = Part::of_row(columns);
-        let bare = Self {
-            emitters: Vec::new(),
-            headers: Vec::new(),
-            timestamp: None,
-            tombstone: None,
-            cursor: cursor_place(request, columns)?,
-            may_commit: None,
-            most_bytes: batch_bytes.saturating_sub(FRAMING_BYTES),
-        };
+        let (cursor, most_bytes) = (cursor_place(request, columns)?, batch_bytes.saturating_sub(FRAMING_BYTES));
+        let bare = Self { cursor, most_bytes, ..Self::default() };
         match &request.transaction_topic {
             Some(topic) => bare.of_changes(request, topic, &row),
             None => bare.of_rows(request, columns, &row),
         }
+    }
+
+    /// For rows that are only a cursor's value, and give no record.
+    pub(super) fn of_cursor() -> Self {
+        Self { cursor: Some(0), ..Self::default() }
     }
 
     fn of_rows(self, request: &Publish, columns: &[Column], row: &Part) -> Result<Self> {
@@ -143,12 +142,16 @@ pub(super) fn cursor_place(request: &Publish, columns: &[Column]) -> Result<Opti
     request.cursor_column.as_deref().map(find).transpose()
 }
 
-fn find(columns: &[Column], key: Key, name: &str) -> Result<usize> {
-    columns.iter().position(|column| column.name.eq_ignore_ascii_case(name)).ok_or_else(|| {
-        let meant = nearest(name, columns.iter().map(|column| &*column.name)).unwrap_or_default();
-        Error::new(format!("{key} names \"{}\", and there is no such column", excerpt(name)))
-            .hint(format!("Did you mean {meant}?"))
+/// The place of the column that the property `key` names.
+pub fn find_column<'a>(names: impl Iterator<Item = &'a str> + Clone, key: Key, name: &str) -> Result<usize> {
+    names.clone().position(|known| known.eq_ignore_ascii_case(name)).ok_or_else(|| Error {
+        hint: nearest(name, names).map(|meant| format!("Did you mean {meant}?")),
+        ..Error::new(format!("{key} names \"{}\", and there is no such column", excerpt(name)))
     })
+}
+
+fn find(columns: &[Column], key: Key, name: &str) -> Result<usize> {
+    find_column(columns.iter().map(|column| &*column.name), key, name)
 }
 
 fn find_typed(columns: &[Column], key: Key, name: &str, fits: fn(&ColumnType) -> bool, wanted: &str) -> Result<usize> {

@@ -6,6 +6,9 @@ use kafka_import_base::{Error, Result, excerpt};
 use kafka_import_kafka::BrokerSettings;
 use kafka_import_request::{Key, Properties, Topics, column_names, key, with_connection};
 
+/// The column that orders a history.
+pub const SEQUENCE: &str = "cdc_sequence";
+
 /// All that an export's properties and its connection say.
 #[derive(Clone)]
 pub struct Publish {
@@ -35,7 +38,7 @@ impl Publish {
             (column_names(&properties, key::KEY_COLUMNS)?, properties.given(key::CDC_FORMAT).is_some());
         if is_changes {
             check_changes(&properties, cursor_column.as_deref())?;
-            cursor_column = name.as_ref().map(|_| "cdc_sequence".to_owned()).or(cursor_column);
+            cursor_column = name.as_ref().map(|_| SEQUENCE.to_owned()).or(cursor_column);
         } else {
             own.refuse(
                 &[key::TRANSACTION_TOPIC, key::UNAVAILABLE_VALUE],
@@ -74,6 +77,16 @@ impl Publish {
     pub fn is_changes(&self) -> bool {
         self.transaction_topic.is_some()
     }
+
+    /// Whether it is to go on at its cursor, whatever has happened to the source or the topic.
+    pub(super) fn goes_on(&self) -> bool {
+        self.properties.get(key::RESUME_FROM) == Some("checkpoint")
+    }
+
+    /// How long an incremental export keeps a transaction open.
+    pub(super) fn step(&self) -> Duration {
+        (self.timeout / 12).min(Duration::from_secs(5))
+    }
 }
 
 pub(super) fn one_column(properties: &Properties, key: Key) -> Result<Option<String>> {
@@ -104,7 +117,7 @@ fn check_changes(properties: &Properties, cursor_column: Option<&str>) -> Result
     properties.refuse(&of_rows, "a change stream", "The envelope says what its records hold.")?;
     if properties.get(key::CDC_FORMAT) != Some("debezium") {
         Err(Error::new("an export writes changes only as Debezium does").hint("Set CDC_FORMAT = 'debezium'."))
-    } else if cursor_column.is_some_and(|column| !column.eq_ignore_ascii_case("cdc_sequence")) {
+    } else if cursor_column.is_some_and(|column| !column.eq_ignore_ascii_case(SEQUENCE)) {
         Err(Error::new("a history's cursor is cdc_sequence").hint("Leave CURSOR_COLUMN out."))
     } else if properties.given(key::KEY_COLUMNS).is_none() {
         Err(Error::new("a change stream needs KEY_COLUMNS").hint("Only a key keeps the changes to one row in order."))

@@ -3,11 +3,11 @@
 use std::time::{Duration, Instant};
 
 use kafka_import_base::{Error, ErrorKind, Result};
-use kafka_import_kafka::{Outgoing, Producer};
+use kafka_import_kafka::Producer;
 use serde::{Deserialize, Serialize};
 
-use super::CURSOR;
-use super::cursor::Cursor;
+use super::cursor::{Cursor, Tally};
+use super::cursor_topic;
 use super::records::{Encoded, unwritable};
 use super::request::Publish;
 
@@ -32,6 +32,8 @@ pub struct Sender {
     cursor: Option<Cursor>,
     /// Where the cursor stood at the start.
     resumed_at: Option<i128>,
+    /// All that the source had then.
+    counted: Tally,
     /// Whether there is anything to commit, and since when.
     open_since: Option<Instant>,
     step: Duration,
@@ -41,13 +43,13 @@ pub struct Sender {
 }
 
 impl Sender {
-    /// With a cursor, it commits about every `step`.
+    /// With a cursor, it commits in steps.
     pub(super) fn new(
         request: Publish,
         producer: Producer,
         cursor: Option<Cursor>,
         is_dirty: bool,
-        step: Duration,
+        counted: Tally,
     ) -> Self {
         let committed = Published {
             topic: request.topic.clone(),
@@ -55,8 +57,9 @@ impl Sender {
             began_ms: jiff::Timestamp::now().as_millisecond(),
             ..Published::default()
         };
-        let (resumed_at, open_since) = (cursor.as_ref().and_then(Cursor::position), is_dirty.then(Instant::now));
-        Self { request, producer, cursor, resumed_at, open_since, step, may_commit: false, rows: 0, committed }
+        let (resumed_at, step) = (cursor.as_ref().and_then(|cursor| cursor.position), request.step());
+        let open_since = is_dirty.then(Instant::now);
+        Self { request, producer, cursor, resumed_at, counted, open_since, step, may_commit: false, rows: 0, committed }
     }
 
     /// The rows that follow those sent so far.
@@ -67,7 +70,7 @@ impl Sender {
     fn try_send(&mut self, encoded: &Encoded) -> Result<()> {
         let mut is_due = false;
         for (place, row) in encoded.rows.iter().enumerate() {
-            if let Some(last) = self.cursor.as_ref().map(Cursor::position) {
+            if let Some(last) = self.cursor.as_ref().map(|cursor| cursor.position) {
                 if row.cursor < last || row.cursor <= self.resumed_at {
                     return Err(Error::new(format!("row {} is not in the order of the cursor", self.rows + 1)));
                 }
@@ -81,13 +84,18 @@ impl Sender {
             (self.rows, self.may_commit) = (self.rows + 1, row.may_commit);
             self.open_since.get_or_insert_with(Instant::now);
             row.records.clone().try_for_each(|record| self.producer.send(&encoded.outgoing(record, self.rows)))?;
-            self.cursor.as_mut().zip(row.cursor).into_iter().for_each(|(cursor, value)| cursor.advance(value));
+            if let Some((cursor, value)) = self.cursor.as_mut().zip(row.cursor) {
+                cursor.advance(value, &mut self.producer)?;
+            }
         }
         encoded.fault.as_ref().map_or(Ok(()), |fault| Err(unwritable(fault, self.rows + 1)))
     }
 
     /// Commits the rest.
     pub fn finish(&mut self) -> Result<Published> {
+        if let Some(cursor) = &mut self.cursor {
+            cursor.settle(self.counted);
+        }
         self.commit().map_err(|error| self.with_outcome(error))?;
         let (cursor, rows_ever) = (
             self.cursor.as_ref().map(Cursor::shown).transpose()?,
@@ -102,24 +110,12 @@ impl Sender {
         }
         if let Some(cursor) = &mut self.cursor {
             // The next run must be able to put it into SQL.
-            cursor.thin();
-            cursor.marks_as_sql()?;
+            cursor.as_sql()?;
+            cursor.ledger.flush(&mut self.producer)?;
             if !self.request.is_transactional {
                 self.producer.commit()?;
             }
-            let (key, value) = (
-                self.request.name.as_deref().map(str::as_bytes),
-                serde_json::to_vec(cursor).expect("it is plain data"),
-            );
-            let record = Outgoing {
-                topic: CURSOR,
-                partition: Some(0),
-                key,
-                value: Some(&value),
-                row: self.rows,
-                ..Outgoing::default()
-            };
-            self.producer.send(&record)?;
+            cursor_topic::write(&mut self.producer, self.request.name.as_deref().unwrap_or_default(), cursor)?;
         }
         self.producer.commit()?;
         (self.committed.rows, self.committed.commits) = (self.rows, self.committed.commits + 1);

@@ -1,10 +1,10 @@
 //! A history's rows as Debezium's envelopes.
 
 use kafka_import_base::{Error, Result, fill, quote};
-use kafka_import_engine::{CHANGE_COLUMNS, OriginColumn, Publish};
+use kafka_import_engine::{CHANGE_COLUMNS, OriginColumn, Publish, find_column};
 use kafka_import_request::{Export, ExportSource, key};
 
-const OWN: [&str; 6] = ["cdc_sequence", "cdc_operation", "cdc_time", "cdc_position", "cdc_transaction", "cdc_unsent"];
+use crate::history_columns::{self, OPERATION, POSITION, SEQUENCE, TIME, TRANSACTION, UNSENT, is_own, without_before};
 
 /// What a history has, as far as its envelopes need it.
 pub(super) struct History {
@@ -12,8 +12,8 @@ pub(super) struct History {
     columns: Vec<SourceColumn>,
     /// The places of the key's columns.
     key: Vec<usize>,
-    /// Which of the history's own columns are there.
-    has: [bool; 6],
+    /// Those of a history's own columns that it may lack, and does.
+    missing: Vec<&'static str>,
     topic: String,
     table: String,
     placeholder: String,
@@ -29,31 +29,24 @@ impl History {
     /// `columns` are the history's names and types.
     pub(super) fn new(export: &Export, request: &Publish, columns: &[(String, String)]) -> Result<Self> {
         let is_there = |wanted: &str| columns.iter().any(|(name, _)| name.eq_ignore_ascii_case(wanted));
-        let has = OWN.map(is_there);
-        if !(has[0] && has[1]) {
+        if !(is_there(SEQUENCE) && is_there(OPERATION)) {
             return Err(Error::new(
                 "CDC_FORMAT exports a history, which has the columns cdc_sequence and cdc_operation",
             )
             .hint("An import with CDC_MODE = 'history' fills one."));
         }
         let is_of_source = |name: &str| {
-            let name = name.to_ascii_lowercase();
-            !OWN.contains(&&*name)
-                && OriginColumn::named(&name).is_none()
-                && !name.strip_prefix("before_").is_some_and(is_there)
+            !is_own(name)
+                && OriginColumn::named(&name.to_ascii_lowercase()).is_none()
+                && !without_before(name).is_some_and(is_there)
         };
         let column = |(name, ty): &(String, String)| SourceColumn {
             name: name.clone(),
             ty: ty.clone(),
-            has_before: is_there(&format!("before_{name}")),
+            has_before: is_there(&history_columns::before(name)),
         };
         let columns = Vec::from_iter(columns.iter().filter(|(name, _)| is_of_source(name)).map(column));
-        let place = |wanted: &String| {
-            let found = columns.iter().position(|column| column.name.eq_ignore_ascii_case(wanted));
-            found.ok_or_else(|| {
-                Error::new(format!("KEY_COLUMNS names \"{wanted}\", and the history has no such column"))
-            })
-        };
+        let place = |name: &String| find_column(columns.iter().map(|column| &*column.name), key::KEY_COLUMNS, name);
         let table = match &export.source {
             ExportSource::Table { name, .. } => name.parts.last().map(String::as_str),
             ExportSource::Query(_) => request.topic.rsplit('.').next(),
@@ -61,7 +54,7 @@ impl History {
         Ok(Self {
             key: request.key_columns.iter().map(place).collect::<Result<_>>()?,
             columns,
-            has,
+            missing: [TIME, POSITION, TRANSACTION, UNSENT].into_iter().filter(|own| !is_there(own)).collect(),
             topic: request.topic.clone(),
             table: table.unwrap_or_default().to_owned(),
             placeholder: request.properties.get(key::UNAVAILABLE_VALUE).unwrap_or_default().to_owned(),
@@ -70,14 +63,13 @@ impl History {
 
     /// An aggregate for the columns that some of the changes have left out.
     pub(super) fn unsent_in_group(&self) -> Option<&'static str> {
-        self.has[5].then_some("list_distinct(flatten(list(DISTINCT cdc_unsent) FILTER (cdc_operation <> 'delete')))")
+        (!self.missing.contains(&UNSENT))
+            .then_some("list_distinct(flatten(list(DISTINCT cdc_unsent) FILTER (cdc_operation <> 'delete')))")
     }
 
     /// For the changes where `is_new`. Those among them that lack one of the `unsent` columns get it from earlier ones.
     pub(super) fn query(&self, source: &str, is_new: &str, unsent: &[String]) -> String {
-        let own = |place: usize, ty: &str| {
-            if self.has[place] { format!("{}::{ty}", OWN[place]) } else { format!("NULL::{ty}") }
-        };
+        let own = |name: &str, ty: &str| format!("{}::{ty}", if self.missing.contains(&name) { "NULL" } else { name });
         let each = |make: &dyn Fn(usize, &SourceColumn) -> String| {
             Vec::from_iter(self.columns.iter().enumerate().map(|(place, column)| make(place, column))).join(", ")
         };
@@ -96,7 +88,7 @@ impl History {
         let numbered = each(&|place, column| {
             let name = quote::identifier(&column.name);
             let before = if column.has_before {
-                quote::identifier(&format!("before_{}", column.name))
+                quote::identifier(&history_columns::before(&column.name))
             } else {
                 format!("if(false, {name}, NULL)")
             };
@@ -106,10 +98,10 @@ impl History {
         let has_before = String::from_iter(others.map(|place| format!(" OR b{place} IS NOT NULL")));
         let values = [
             ("source", source),
-            ("time", &own(2, "TIMESTAMPTZ")),
-            ("position", &own(3, "VARCHAR")),
-            ("transaction", &own(4, "VARCHAR")),
-            ("unsent", &own(5, "VARCHAR[]")),
+            ("time", &own(TIME, "TIMESTAMPTZ")),
+            ("position", &own(POSITION, "VARCHAR")),
+            ("transaction", &own(TRANSACTION, "VARCHAR")),
+            ("unsent", &own(UNSENT, "VARCHAR[]")),
             ("numbered", &numbered),
             ("key", &key(&after)),
             ("old_key", &key(&old)),

@@ -1,15 +1,15 @@
 //! `EXPORT`: the SQL that stands for it, and what the extension remembers between those statements.
 
 mod changes;
+mod run;
 
 use std::collections::VecDeque;
 use std::sync::Mutex;
 
-use changes::History;
-use kafka_import_base::{Error, Result, lock, quote};
-use kafka_import_engine::{Census, Publication, Publish, Published};
+use kafka_import_base::{Column, Error, Result, lock, quote};
+use kafka_import_engine::{Encoded, Layout, Publication, Publish, Published, SEQUENCE, Sender};
 use kafka_import_request::{Export, Properties, parse_export};
-use serde::Deserialize;
+use run::Run;
 
 /// What `EXPORT` gives `COPY` as its file. DuckDB replaces or deletes a file of that name, and none can have this one.
 pub const NO_FILE: &str = "/dev/null/kafka";
@@ -34,20 +34,23 @@ pub fn expand_export(export: &Export) -> Result<String> {
     let (run, source) = (quote::literal(&uuid::Uuid::new_v4().to_string()), export.query());
     let step = |name: &str, answer: &str| format!("kafka_export_step('{name}', {run}, {answer})");
     let next_query = |name: &str, answer: &str| format!("SET VARIABLE kafka_query = {}", step(name, answer));
+    let copy = |rows: &str| format!("COPY ({rows}) TO '{NO_FILE}' (FORMAT kafka, RUN {run}, USE_TMP_FILE false)");
     let (asked, mut statements) = ("FROM query(getvariable('kafka_query'))", Vec::from(claim_transaction()));
     let columns = format!("(SELECT list([column_name, column_type]) FROM (DESCRIBE ({source})))");
     statements
         .push(next_query("begin", &format!("json_array({}, {columns})::VARCHAR", quote::literal(&export.text()))));
-    let rows = match request.cursor_column.as_deref().or(request.is_changes().then_some("cdc_sequence")) {
+    let rows = match request.cursor_column.as_deref().or(request.is_changes().then_some(SEQUENCE)) {
         Some(column) => {
             statements.push(next_query("counted", &format!("({asked})")));
+            statements.extend(request.name.as_ref().map(|_| copy(&format!("{asked} ORDER BY 1"))));
+            statements.push(next_query("rows", "''"));
             // DuckDB's sort is not stable, and of two rows with one key the later must win.
             let ties = if request.is_changes() { "" } else { ", row_number() OVER ()" };
             format!("{asked} ORDER BY {}{ties}", quote::identifier(column))
         }
         None => source,
     };
-    statements.push(format!("COPY ({rows}) TO '{NO_FILE}' (FORMAT kafka, RUN {run}, USE_TMP_FILE false)"));
+    statements.push(copy(&rows));
     statements.push(format!(
         "SET VARIABLE kafka_exported = concat(getvariable('kafka_exported'), {})",
         step("summary", "''")
@@ -61,25 +64,30 @@ pub fn expand_export(export: &Export) -> Result<String> {
 pub struct Exports(Mutex<VecDeque<(String, Phase)>>);
 
 enum Phase {
-    /// An export that is not incremental connects only when its rows come.
     Ready(Box<Run>),
     Done(Published),
 }
 
-struct Run {
-    request: Publish,
-    source: String,
-    publication: Option<Publication>,
-    history: Option<History>,
+/// What takes the rows of one `COPY`, in their order.
+pub struct Intake(Taker);
+
+enum Taker {
+    Audit(Box<Run>),
+    Sender(Box<Sender>),
 }
 
-/// A row of the census.
-#[derive(Deserialize)]
-struct Counted {
-    /// -1 for rows without a value.
-    range: i64,
-    rows: u64,
-    unsent: Option<Vec<String>>,
+impl Intake {
+    /// For rows with these columns, which go to the topic.
+    pub fn sending(publication: Publication, columns: &[Column]) -> Result<(Layout, Self)> {
+        publication.start(columns).map(|(layout, sender)| (layout, Self(Taker::Sender(Box::new(sender)))))
+    }
+
+    pub fn take(&mut self, encoded: &Encoded) -> Result<()> {
+        match &mut self.0 {
+            Taker::Audit(run) => run.publication.as_mut().ok_or_else(out_of_order)?.audit(encoded),
+            Taker::Sender(sender) => sender.send(encoded),
+        }
+    }
 }
 
 impl Exports {
@@ -95,9 +103,12 @@ impl Exports {
                 Ok(census)
             }
             ("counted", Some(Phase::Ready(mut begun))) => {
-                let rows = begun.rows_query(
-                    serde_json::from_str::<Option<_>>(answer).map_err(|_| out_of_order())?.unwrap_or_default(),
-                )?;
+                let audited = begun.audit_query(serde_json::from_str(answer).map_err(|_| out_of_order())?)?;
+                self.put(run, Phase::Ready(begun));
+                Ok(audited)
+            }
+            ("rows", Some(Phase::Ready(begun))) if !begun.awaits_audit => {
+                let rows = begun.rows_query()?;
                 self.put(run, Phase::Ready(begun));
                 Ok(rows)
             }
@@ -118,15 +129,30 @@ impl Exports {
         }
     }
 
-    /// For the run's `COPY`, which is the only one to get it.
-    pub fn publication(&self, run: &str) -> Result<Publication> {
-        let Some(Phase::Ready(begun)) = self.take(run) else { return Err(out_of_order()) };
+    /// For the run's next `COPY`, which has the run to itself until it closes the intake.
+    pub fn open(&self, run: &str, columns: &[Column]) -> Result<(Layout, Intake)> {
+        let Some(Phase::Ready(mut begun)) = self.take(run) else { return Err(out_of_order()) };
+        if let Some(publication) = begun.publication.as_mut().filter(|_| begun.awaits_audit) {
+            return Ok((publication.start_audit(columns)?, Intake(Taker::Audit(begun))));
+        }
         let Run { publication, request, .. } = *begun;
-        publication.map_or_else(|| Publication::open(request), Ok)
+        Intake::sending(publication.map_or_else(|| Publication::open(request), Ok)?, columns)
     }
 
-    pub fn done(&self, run: &str, published: Published) {
-        self.put(run, Phase::Done(published));
+    /// After the last row. A `COPY` that the user has written belongs to no run.
+    pub fn close(&self, run: Option<&str>, intake: Intake) -> Result<()> {
+        let phase = match intake.0 {
+            Taker::Audit(mut begun) => {
+                begun.publication.as_mut().ok_or_else(out_of_order)?.finish_audit()?;
+                begun.awaits_audit = false;
+                Phase::Ready(begun)
+            }
+            Taker::Sender(mut sender) => Phase::Done(sender.finish()?),
+        };
+        if let Some(run) = run {
+            self.put(run, phase);
+        }
+        Ok(())
     }
 
     fn take(&self, run: &str) -> Option<Phase> {
@@ -143,65 +169,6 @@ impl Exports {
         let forgotten = stale.or((runs.len() >= MOST_RUNS).then_some(0)).and_then(|place| runs.remove(place));
         runs.push_back((run.to_owned(), phase));
         drop((runs, forgotten));
-    }
-}
-
-impl Run {
-    /// `columns` are the names and types that the source has.
-    fn begin(export: &Export, columns: &[(String, String)]) -> Result<Self> {
-        let request = Publish::new(&Properties::parse(export.properties.clone())?)?;
-        let history = request.is_changes().then(|| History::new(export, &request, columns)).transpose()?;
-        if let Some(column) = request
-            .cursor_column
-            .as_ref()
-            .filter(|column| columns.iter().all(|(name, _)| !name.eq_ignore_ascii_case(column)))
-        {
-            return Err(Error::new(format!("CURSOR_COLUMN names \"{column}\", and there is no such column")));
-        }
-        let publication = request.name.is_some().then(|| Publication::open(request.clone())).transpose()?;
-        Ok(Self { request, source: export.query(), publication, history })
-    }
-
-    fn marks(&self) -> Result<Vec<String>> {
-        self.publication.as_ref().map_or(Ok(Vec::new()), Publication::marks)
-    }
-
-    fn cursor(&self) -> String {
-        quote::identifier(self.request.cursor_column.as_deref().unwrap_or("cdc_sequence"))
-    }
-
-    /// Counts the source's rows between the cursor's marks.
-    fn census_query(&self) -> Result<String> {
-        let (cursor, marks) = (self.cursor(), self.marks()?);
-        let ranges = String::from_iter(
-            marks.iter().enumerate().map(|(range, mark)| format!(" WHEN {cursor} <= {mark} THEN {range}")),
-        );
-        let unsent = self.history.as_ref().and_then(History::unsent_in_group).unwrap_or("NULL::VARCHAR[]");
-        Ok(format!(
-            "SELECT coalesce(to_json(list(counted))::VARCHAR, 'null') FROM (SELECT CASE WHEN {cursor} IS NULL THEN -1{ranges} ELSE {} END AS range, \
-             count(*) AS rows, {unsent} AS unsent FROM ({}) GROUP BY 1) AS counted",
-            marks.len(),
-            self.source
-        ))
-    }
-
-    /// The rows past the cursor, if there are no new ones below it.
-    fn rows_query(&mut self, counted: Vec<Counted>) -> Result<String> {
-        let marks = self.marks()?;
-        let (mut census, mut unsent) = (Census { without_value: 0, in_ranges: vec![0; marks.len() + 1] }, Vec::new());
-        for Counted { range, rows, unsent: names } in counted {
-            *usize::try_from(range)
-                .ok()
-                .and_then(|range| census.in_ranges.get_mut(range))
-                .unwrap_or(&mut census.without_value) = rows;
-            unsent.extend(names.filter(|_| range == marks.len() as i64).unwrap_or_default());
-        }
-        self.publication.as_mut().map(|publication| publication.reconcile(&census)).transpose()?;
-        let is_new = |column: &str| marks.last().map_or("true".to_owned(), |mark| format!("{column} > {mark}"));
-        Ok(match &self.history {
-            Some(history) => history.query(&self.source, &is_new("seq"), &unsent),
-            None => format!("FROM ({}) WHERE {}", self.source, is_new(&self.cursor())),
-        })
     }
 }
 

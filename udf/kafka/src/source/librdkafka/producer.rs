@@ -19,7 +19,7 @@ pub struct ProducerSettings<'a> {
     /// With the longest that a transaction may take. Whoever has had the id before is fenced off.
     pub transactions: Option<(&'a str, Duration)>,
     pub compression: &'a str,
-    /// The largest batch that the topics take.
+    /// The largest batch that the topics take. A larger record is sent alone, and the broker judges it.
     pub batch_bytes: usize,
     pub topics: &'a [&'a str],
 }
@@ -80,7 +80,7 @@ impl Producer {
             // Its own default hashes keys otherwise than Java's producer.
             .set("partitioner", "murmur2_random")
             .set("compression.type", settings.compression)
-            .set("message.max.bytes", settings.batch_bytes.clamp(1000, 1_000_000_000).to_string())
+            .set("message.max.bytes", settings.batch_bytes.clamp(1 << 20, 1_000_000_000).to_string())
             // With room for what compression can add to bytes that do not compress.
             .set("batch.size", (settings.batch_bytes * 3 / 4).clamp(1, 1 << 20).to_string())
             .set("linger.ms", "20")

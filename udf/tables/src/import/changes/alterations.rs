@@ -6,8 +6,8 @@
 use kafka_import_base::{Result, excerpt, quote};
 use kafka_import_changes::{Alteration, Event, Flaw, Mode, Router, Routes, Survey, TableState, scope};
 
-use super::history;
 use super::targets::{Plan, Planner};
+use crate::history_columns;
 
 const AFRESH: &str = "Fill the table afresh.";
 
@@ -211,8 +211,10 @@ impl Altering<'_> {
             return Err(self.too_late());
         }
         let mut pairs = vec![(from.to_owned(), to.to_owned())];
-        pairs
-            .extend((self.planner.options.mode == Mode::History).then(|| (history::before(from), history::before(to))));
+        pairs.extend(
+            (self.planner.options.mode == Mode::History)
+                .then(|| (history_columns::before(from), history_columns::before(to))),
+        );
         let (is_late, plan) = (self.is_late(), &mut self.routes.plan);
         for (from, to) in &pairs {
             let Some(existing) = plan.tables.get_mut(&self.name).filter(|existing| existing.column(from).is_some())

@@ -2,39 +2,23 @@
 
 use std::collections::HashSet;
 
-use kafka_import_base::{Column, ColumnType, Error, Result, TimeUnit, quote};
+use kafka_import_base::{Column, Error, Result, quote};
 use kafka_import_changes::Layout;
 use kafka_import_codec::OriginColumn;
 
 use super::existing::StoredTable;
 use super::targets::Target;
+use crate::history_columns::{
+    OPERATION, POSITION, SEQUENCE, TIME, TRANSACTION, UNSENT, before, is_own, own_columns, without_before,
+};
 use crate::table::Table;
-
-const BEFORE: &str = "before_";
-
-fn own_columns() -> [Column; 6] {
-    [
-        Column::new("cdc_sequence", ColumnType::BIGINT),
-        Column::new("cdc_operation", ColumnType::Text),
-        Column::new("cdc_time", ColumnType::Timestamp { unit: TimeUnit::Micro, zoned: true }),
-        Column::new("cdc_position", ColumnType::Text),
-        Column::new("cdc_transaction", ColumnType::Text),
-        Column::new("cdc_unsent", ColumnType::list(ColumnType::Text)),
-    ]
-}
 
 fn find(columns: &[Column], name: &str) -> Option<usize> {
     columns.iter().position(|column| column.name.eq_ignore_ascii_case(name))
 }
 
-/// The column for what a column was before the change.
-pub(super) fn before(name: &str) -> String {
-    format!("{BEFORE}{name}")
-}
-
 fn before_of(columns: &[Column], name: &str) -> Option<usize> {
-    let (prefix, rest) = name.split_at_checked(BEFORE.len())?;
-    find(columns, rest).filter(|_| prefix.eq_ignore_ascii_case(BEFORE))
+    find(columns, without_before(name)?)
 }
 
 /// What a table gets for some columns of the source.
@@ -54,24 +38,23 @@ pub(super) fn with_own_columns(table: &Table, data: Vec<Column>) -> Result<Vec<C
 
 /// Those that take the source's values.
 pub(super) fn data_columns(table: &Table, columns: &[Column]) -> Result<Vec<Column>> {
-    if find(columns, "cdc_operation").is_none() {
+    if find(columns, OPERATION).is_none() {
         return Err(Error::new(format!("{} has no column cdc_operation, which a history needs", table.shown()))
             .hint("Add cdc_sequence BIGINT and cdc_operation VARCHAR, or let CREATE_TABLE = 'true' make the table."));
     }
-    let own = own_columns();
-    let is_data = |column: &&Column| find(&own, &column.name).is_none() && before_of(columns, &column.name).is_none();
+    let is_data = |column: &&Column| !is_own(&column.name) && before_of(columns, &column.name).is_none();
     Ok(columns.iter().filter(is_data).cloned().collect())
 }
 
 /// The columns that the import fills, each with the SQL for its value in a row set called `given`.
 pub(super) fn values<'t>(layout: &Layout, target: &'t Target) -> Vec<(&'t Column, String)> {
     let value = |name: &str| {
-        Some(match (find(&own_columns(), name), find(&layout.columns, name), before_of(&layout.columns, name)) {
-            (Some(_), ..) if name.eq_ignore_ascii_case("cdc_unsent") => {
+        Some(match (is_own(name), find(&layout.columns, name), before_of(&layout.columns, name)) {
+            (true, ..) if name.eq_ignore_ascii_case(UNSENT) => {
                 let names = quote::list(layout.columns.iter().map(|column| &column.name));
                 format!("list_filter({names}, lambda name, place: given.unsent[place] = '1')")
             }
-            (Some(_), ..) => format!("given.{}", name["cdc_".len()..].to_ascii_lowercase()),
+            (true, ..) => format!("given.{}", name["cdc_".len()..].to_ascii_lowercase()),
             (_, Some(place), _) if layout.key.contains(&place) || OriginColumn::named(name).is_some() => {
                 format!("given.c{place}")
             }
@@ -85,11 +68,10 @@ pub(super) fn values<'t>(layout: &Layout, target: &'t Target) -> Vec<(&'t Column
 
 /// Joins a history, as `stored`, with the same changes in a row set. Without their positions, nothing can.
 pub(super) fn same_change(layout: &Layout, target: &Target, stored: &StoredTable) -> Option<String> {
-    find(&target.columns, "cdc_position")?;
+    find(&target.columns, POSITION)?;
     let is_of_change = |column: &Column| {
         OriginColumn::named(&column.name).is_none()
-            && !["cdc_sequence", "cdc_time", "cdc_transaction", "cdc_unsent"]
-                .contains(&&*column.name.to_ascii_lowercase())
+            && ![SEQUENCE, TIME, TRANSACTION, UNSENT].contains(&&*column.name.to_ascii_lowercase())
     };
     let same = values(layout, target).into_iter().filter(|(column, _)| is_of_change(column));
     let same =

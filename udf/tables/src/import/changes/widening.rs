@@ -4,7 +4,7 @@ use kafka_import_base::{Column, ColumnType, Error, Result, quote};
 use kafka_import_changes::{Mode, SourceColumn};
 
 use super::columns::{Followed, Following};
-use super::history;
+use crate::history_columns;
 
 /// The type of a new column. With `has_long_times`, the source's times are not always times of day.
 pub(super) fn type_for(source: &SourceColumn, has_long_times: bool) -> ColumnType {
@@ -64,7 +64,8 @@ pub(super) fn widen(following: &Following, widens: bool, followed: &mut Followed
         }
         let is_history = following.planner.options.mode == Mode::History;
         let is_meant = |own: &&mut Column| {
-            own.name == column.name || is_history && own.name.eq_ignore_ascii_case(&history::before(&column.name))
+            own.name == column.name
+                || is_history && own.name.eq_ignore_ascii_case(&history_columns::before(&column.name))
         };
         for own in followed.columns.iter_mut().filter(is_meant) {
             let name = quote::identifier(&own.name);
