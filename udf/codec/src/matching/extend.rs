@@ -3,7 +3,7 @@
 use kafka_import_base::{Column, Error, Result};
 
 use super::names::take_by_name;
-use super::{FieldMap, Matched, Matcher, Pick, Shapes};
+use super::{FieldMap, MatchColumns, Matched, Matcher, Pick, Shapes};
 
 impl Matcher {
     pub(super) fn extend(&self, columns: &[Column], stored: &FieldMap, shapes: &Shapes) -> Result<Matched> {
@@ -47,12 +47,14 @@ impl Matcher {
             }
             if !stored.by_position && matches!(old_pick, Pick::Field { .. }) {
                 let name = &columns[place].name;
+                let if_new = match self.terms.match_columns {
+                    MatchColumns::Name => "drop it, run one import, and add it again",
+                    _ => "set MATCH_COLUMNS = 'name'",
+                };
                 return Err(Error::new(format!(
                     "column \"{name}\" took the place of \"{old_name}\", and no field has its name"
                 ))
-                .hint(
-                    "If it was renamed, list the fields in RECORD_FIELDS. If it is new, set MATCH_COLUMNS = 'name'.",
-                ));
+                .hint(format!("If it was renamed, list the fields in RECORD_FIELDS. If it is new, {if_new}.")));
             }
             picks[place] = Some(old_pick.clone());
         }
