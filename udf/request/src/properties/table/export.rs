@@ -19,7 +19,7 @@ pub(crate) const TO_KAFKA: Group = Group {
         text("EXPORT_NAME", "Makes the export incremental. Its cursor is kept in Kafka under this name."),
         text(
             "CURSOR_COLUMN",
-            "A number, date or timestamp that is higher in each new row. For a history, `cdc_sequence`.",
+            "An integer, decimal, date or timestamp that is higher in each new row. For a history, `cdc_sequence`.",
         ),
         text(
             "TRANSACTION_TOPIC",

@@ -10,7 +10,7 @@ pub(super) const GROUPS: &[Group] = &[
             text("BOOTSTRAP_SERVERS", "Required. Brokers to start from, as `host:port`, separated by commas."),
             text(
                 "TOPIC_NAME",
-                "The topic to read, or several separated by commas. This or `TOPIC_PATTERN` is required.",
+                "The topic to read, or several separated by commas; for `EXPORT`, the one to write. This or `TOPIC_PATTERN` is required.",
             ),
             text("TOPIC_PATTERN", "A regular expression that matches the whole names of the topics to read."),
             text(
@@ -52,7 +52,7 @@ pub(super) const GROUPS: &[Group] = &[
                 "RESUME_FROM",
                 &["auto", "table", "checkpoint"],
                 "Where a table and its checkpoint disagree: `table` resumes after the table's highest offsets, or fills \
-                 an emptied table again; `checkpoint` resumes at the checkpoint.",
+                 an emptied table again; `checkpoint` resumes at the checkpoint, or for `EXPORT` at its cursor.",
             )
             .or("auto"),
             text(
@@ -110,7 +110,7 @@ pub(super) const GROUPS: &[Group] = &[
             ),
             text("RESCUE_COLUMN", "A JSON column that takes the fields which have no column."),
             text("UNNEST", "Makes a row of each line of a value (`lines`), or of each item of a list (`value.events`)."),
-            text("COLUMNS", "For `kafka_import`: the result's columns, as in `'id BIGINT, name VARCHAR'`."),
+            text("COLUMNS", "The columns where there is no table: for `kafka_import`, Spark and `kafka-import export`, as in `'id BIGINT, name VARCHAR'`."),
         ],
     },
     Group {
