@@ -15,7 +15,7 @@ use kafka_import_tables::CheckLine;
 use serde::{Deserialize, Serialize};
 
 use crate::duckdb::{Nesting, Row};
-use crate::host::Host;
+use crate::host::{Host, cannot_write};
 
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Request {
@@ -120,8 +120,7 @@ impl Server {
         let request = Request { ask, nesting: observer.nesting(), is_for_reading: observer.is_for_reading() };
         let own_side = send(&self.0, &request).and_then(|()| self.0.try_clone()).map_err(lost)?;
         host.cancel.on_cancel(move || own_side.shutdown(Shutdown::Write).is_err());
-        let unwritten =
-            |error| Error::new(format!("cannot write the result: {error}")).detail("What was committed is kept.");
+        let unwritten = |error| cannot_write(error).detail("What was committed is kept.");
         let mut sink = None;
         for line in BufReader::new(&self.0).lines() {
             match serde_json::from_str(&line.map_err(lost)?).map_err(|error| lost(error.into()))? {

@@ -18,6 +18,11 @@ pub fn parse(text: &str) -> Result<Duration, String> {
         .ok_or_else(|| "write a duration with its unit, such as 30s, 5m, 1h or 1d, of at most 366 days".to_owned())
 }
 
+/// The same, where a bare number counts seconds.
+pub fn parse_lock_timeout(text: &str) -> Result<Duration, String> {
+    parse(&text.parse::<u64>().map_or(text.to_owned(), |seconds| format!("{seconds}s")))
+}
+
 pub(crate) fn roughly(seconds: f64) -> String {
     match seconds {
         ..10.0 => format!("{seconds:.1} s"),
@@ -30,7 +35,12 @@ pub(crate) fn roughly(seconds: f64) -> String {
 
 #[cfg(test)]
 mod tests {
-    use super::parse;
+    use super::*;
+
+    #[test]
+    fn a_lock_timeout_may_be_bare_seconds() {
+        assert_eq!(["50", "50s"].map(parse_lock_timeout), [Ok(Duration::from_secs(50)), Ok(Duration::from_secs(50))]);
+    }
 
     #[test]
     fn a_duration_needs_a_unit_of_fixed_length() {

@@ -14,7 +14,7 @@ use serde::Deserialize;
 
 use crate::database;
 use crate::host::Host;
-use crate::status::ExportStatus;
+use crate::status::{ExportStatus, ICEBERG, PARQUET};
 
 /// What an export's files make up.
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum, Deserialize)]
@@ -59,6 +59,14 @@ impl ExportTarget {
         }
     }
 
+    /// As the status names it.
+    fn destination(&self) -> &'static str {
+        match self {
+            Self::Parquet(_) => PARQUET,
+            Self::Iceberg(_) => ICEBERG,
+        }
+    }
+
     /// The command line's options for it, and its last word before the properties.
     pub(crate) fn arguments(&self) -> (Vec<String>, PathBuf) {
         match self {
@@ -89,8 +97,8 @@ pub struct ExportOptions {
 /// Says how far it has got.
 pub fn export(properties: &Properties, options: &ExportOptions, host: &Host) -> Result<TopicOffsets> {
     let ExportOptions { partition_by, file_size, until_caught_up, .. } = options;
-    let (is_iceberg, (_, name)) = (matches!(options.target, ExportTarget::Iceberg(_)), options.target.arguments());
-    let status = ExportStatus::new(options.status_of.as_deref(), is_iceberg, &name, properties, options.job.clone());
+    let (destination, (_, name)) = (options.target.destination(), options.target.arguments());
+    let status = ExportStatus::new(options.status_of.as_deref(), destination, &name, properties, options.job.clone());
     let watchers = (&host.cancel, &*host.observer as _);
     let record = |started, report: &[_]| status.record(started, report, host);
     let (Appended { report, positions }, rejected_in) = match &options.target {

@@ -38,6 +38,11 @@ pub trait ResultSink {
     fn finish(self: Box<Self>) -> io::Result<()>;
 }
 
+/// For the failure of a [`ResultSink`], or of whatever else takes a result.
+pub fn cannot_write(cause: io::Error) -> Error {
+    Error::new(format!("cannot write the result: {cause}"))
+}
+
 impl Host {
     pub(crate) fn notice(&self, text: impl AsRef<str>) {
         self.observer.notice(text.as_ref());
@@ -53,7 +58,7 @@ impl Host {
     }
 
     pub(crate) fn show(&self, columns: Vec<String>, rows: Vec<Row>) -> Result<()> {
-        self.try_show(columns, rows).map_err(|error| Error::new(format!("cannot write the result: {error}")))
+        self.try_show(columns, rows).map_err(cannot_write)
     }
 
     /// For the report of what has been committed.

@@ -1,12 +1,12 @@
 //! Lists the topics, or shows one's format and records with a script that imports it.
 
+use kafka_import_base::Result;
 use kafka_import_base::text::printable;
-use kafka_import_base::{Error, Result};
 use kafka_import_request::{Properties, key};
 
 use crate::database;
 use crate::duckdb::{Connection, Row};
-use crate::host::Host;
+use crate::host::{Host, cannot_write};
 use crate::output::Format;
 use crate::status::last_import::query_error;
 
@@ -34,10 +34,7 @@ pub fn inspect(properties: &Properties, host: &Host) -> Result<String> {
 fn commented(connection: &Connection, sql: &str) -> Result<String> {
     let (columns, rows) = query(connection, sql)?;
     let (mut writer, mut table) = (Format::Table.writer(columns, true), Vec::new());
-    writer
-        .write(rows, &mut table)
-        .and_then(|()| writer.finish(&mut table))
-        .map_err(|error| Error::new(format!("cannot write the result: {error}")))?;
+    writer.write(rows, &mut table).and_then(|()| writer.finish(&mut table)).map_err(cannot_write)?;
     Ok(String::from_utf8_lossy(&table).trim_end().lines().map(|line| format!("-- {line}\n")).collect())
 }
 

@@ -25,9 +25,9 @@ mod verify;
 mod web;
 
 pub use duckdb::{Cell, Connection, Nesting, Row};
-pub use duration::parse as parse_duration;
+pub use duration::{parse as parse_duration, parse_lock_timeout};
 pub use export::{ExportOptions, ExportTarget, TableFormat, export};
-pub use host::{Host, ResultObserver, ResultSink};
+pub use host::{Host, ResultObserver, ResultSink, cannot_write};
 pub use http::{Answer, serve_http};
 pub use inspect::inspect;
 pub use job::{JobOptions, refuse_rejects, run_job};

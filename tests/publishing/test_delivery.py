@@ -23,6 +23,16 @@ def test_copy_works_in_stock_duckdb_and_in_the_program(world):
     assert json_values(world.topic) == [{"n": 1}, {"n": 2}]
 
 
+def test_check_names_each_export_that_it_passes_over_and_sends_nothing(world):
+    statement = world.export("(SELECT 1 AS n)")
+    script = f"{statement};\nPRAGMA kafka_sql({literal(statement)});\n{copy(world, '(SELECT 1 AS n)')}"
+
+    checked = world.program.invoke("check", world.database, "-c", script)
+
+    assert (checked.returncode, checked.stderr.count("an export is not checked")) == (0, 3)
+    assert world.topic.end_offsets() == [0]
+
+
 def test_a_file_with_the_name_of_the_topic_is_left_alone(world):
     (file := world.folder / world.topic.name).write_text("mine")
 

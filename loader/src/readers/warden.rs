@@ -162,7 +162,7 @@ pub(super) fn start(readers: &Arc<Readers>, instance: &Instance, most_memory: u6
         }
     };
     let started = thread::Builder::new().name("warden".into()).spawn(watch);
-    started.map(drop).map_err(|error| kafka_import_base::Error::outage(format!("cannot start a thread: {error}")))
+    started.map(drop).map_err(kafka_import_base::Error::no_thread)
 }
 
 impl Control {

@@ -62,7 +62,7 @@ pub fn schedule(options: ScheduleOptions, host: &Host) -> Result<()> {
 pub(crate) struct Scheduler {
     pub jobs: Vec<Job>,
     pub folders: Vec<PathBuf>,
-    pub children: ChildRunner,
+    children: ChildRunner,
     pub board: Arc<Board>,
     page: Option<PageOptions>,
 }
@@ -81,6 +81,14 @@ impl Scheduler {
         };
         let board = Arc::new(Board::new(StatusFile::beside(&children.database), host));
         Ok(Self { jobs, folders, children, board, page: options.page })
+    }
+
+    pub(crate) fn database(&self) -> &Path {
+        &self.children.database
+    }
+
+    pub(crate) fn lock_timeout(&self) -> Duration {
+        self.children.lock_timeout
     }
 
     /// Makes it the database's only one, until the file is closed.
@@ -109,7 +117,7 @@ impl Scheduler {
             let (board, host) = (board.clone(), host.clone());
             let thread = thread::Builder::new().name("job".into()).stack_size(STACK_BYTES);
             let started = thread.spawn(move || entry.keep_running(&mut *runner, &board, &host));
-            started.map_err(|error| Error::outage(format!("cannot start a thread: {error}")))
+            started.map_err(Error::no_thread)
         };
         entries.into_iter().map(start).collect()
     }

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use indicatif::{HumanCount, HumanDuration};
 use kafka_import_base::{Error, Result};
 use kafka_import_engine::{CatchUp, Report, TopicOffsets};
-use kafka_import_request::{Import, Properties, Statement, StatementKind, key, parse_export, parse_import, pragma};
+use kafka_import_request::{Import, Properties, Statement, StatementKind, Transfer, key, pragma};
 use kafka_import_tables::{Summary, stores_rows};
 
 use super::execute::{self, Executor};
@@ -52,11 +52,10 @@ impl Backfill {
         let Some((_, arguments)) = pragma(&statement.text).filter(imports) else { return Ok(None) };
         let text = connection.first_column(&format!("PRAGMA kafka_statement{arguments}"));
         let text = text.map_err(|error| explain::at_line(statement, Error::new(error.without_excerpt())))?;
-        if parse_export(&text.concat()).is_ok_and(|export| export.is_some()) {
-            return Ok(None);
-        }
-        let import = parse_import(&text.concat()).map_err(|error| explain::at_line(statement, error))?;
-        Ok(Some(Statement::of_import(import, statement.line)))
+        Ok(match Transfer::parse(&text.concat()).map_err(|error| explain::at_line(statement, error))? {
+            Transfer::Import(import) => Some(Statement::of_import(import, statement.line)),
+            Transfer::Export(_) => None,
+        })
     }
 
     /// The import, if the statement is one that stores rows.

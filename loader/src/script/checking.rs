@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use kafka_import_base::{Error, Result, quote};
 use kafka_import_request::{
-    Import, Properties, Purpose, Statement, StatementKind, connections_in_file, key, parse_export, parse_import,
+    Import, Properties, Purpose, Statement, StatementKind, Transfer, connections_in_file, copies_to_kafka, key,
     parse_script_with, purpose, save_connections,
 };
 use kafka_import_tables::{CheckLine, Status, Translation};
@@ -91,10 +91,7 @@ impl Session<'_> {
         let sql = || Translation::of(statement).direct.concat();
         match &statement.kind {
             StatementKind::Import(import) => self.check_statement(import.clone()),
-            StatementKind::Export(_) => {
-                self.host.notice(format!("line {}: an EXPORT is not checked", statement.line));
-                Ok(Vec::new())
-            }
+            StatementKind::Export(_) => Ok(self.pass_over_export(statement)),
             StatementKind::Connection { name, change } => {
                 let failure = connections::apply(
                     self.connection,
@@ -120,12 +117,20 @@ impl Session<'_> {
                     }
                     self.check_import(&arguments, &arguments)
                 }
-                Purpose::ImportText(text) if parse_export(&text)?.is_some() => Ok(Vec::new()),
-                Purpose::ImportText(text) => self.check_statement(parse_import(&text)?),
+                Purpose::Transfer(text) => match Transfer::parse(&text)? {
+                    Transfer::Import(import) => self.check_statement(import),
+                    Transfer::Export(_) => Ok(self.pass_over_export(statement)),
+                },
+                Purpose::Other if copies_to_kafka(&statement.text) => Ok(self.pass_over_export(statement)),
                 Purpose::Attach(_) | Purpose::Other => Ok(Vec::new()),
             },
             StatementKind::CreateScript(_) | StatementKind::ConnectionRight | StatementKind::Commit => Ok(Vec::new()),
         }
+    }
+
+    fn pass_over_export(&self, statement: &Statement) -> Vec<CheckLine> {
+        self.host.notice(format!("line {}: an export is not checked", statement.line));
+        Vec::new()
     }
 
     /// A failure is only a warning: the statement may need one that was not run.

@@ -17,7 +17,7 @@ use kafka_import_request::MAX_SCRIPT_BYTES;
 use super::open_database::{OpenDatabase, Owner, attaches};
 use crate::control::{self, Ask, Event, Request, send};
 use crate::duckdb::{Nesting, Row};
-use crate::host::{Host, ResultObserver, ResultSink};
+use crate::host::{Host, ResultObserver, ResultSink, cannot_write};
 use crate::schedule::STACK_BYTES;
 use crate::script::{Script, check_on};
 use crate::verify::verify_on;
@@ -83,11 +83,7 @@ fn answer(socket: Arc<UnixStream>, database: &OpenDatabase, server: &Host) {
     thread::scope(|scope| {
         scope.spawn(|| {
             let _ = (&*socket).read(&mut [0]);
-            // An interrupt is lost if it comes just before a query starts, so it is repeated.
-            while !is_done.load(SeqCst) {
-                host.cancel.cancel();
-                thread::sleep(Duration::from_millis(50));
-            }
+            host.cancel.insist_while(|| !is_done.load(SeqCst));
         });
         let outcome = work(ask, &socket, database, &host);
         is_done.store(true, SeqCst);
@@ -106,8 +102,7 @@ fn work(ask: Ask, socket: &UnixStream, database: &OpenDatabase, host: &Host) -> 
             database.with_connection(Owner::Command, attaches(&script.statements), |connection| {
                 script.check_syntax(connection)?;
                 check_on(connection, &script.statements, host, &mut |line, steps| {
-                    let sent = send(socket, &Event::Checked { line, steps: steps.to_vec() });
-                    sent.map_err(|error| Error::new(format!("cannot write the result: {error}")))
+                    send(socket, &Event::Checked { line, steps: steps.to_vec() }).map_err(cannot_write)
                 })
             })?
         }

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::io;
 use std::sync::atomic::Ordering::SeqCst;
-use std::sync::mpsc::{self, RecvTimeoutError};
+use std::sync::mpsc::{self, RecvTimeoutError, TryRecvError};
 use std::sync::{Arc, Mutex, Once};
 use std::thread;
 use std::time::{Duration, Instant};
@@ -177,14 +177,12 @@ impl Follower {
 }
 
 fn cancelled_after<T>(limit: Option<Duration>, cancel: &Cancel, work: impl FnOnce() -> T) -> T {
-    let Some(mut wait) = limit else { return work() };
+    let Some(limit) = limit else { return work() };
     thread::scope(|scope| {
         let (_working, ended) = mpsc::channel::<()>();
         scope.spawn(move || {
-            // An interrupt is lost if it comes just before a query starts, so it is repeated.
-            while ended.recv_timeout(wait) == Err(RecvTimeoutError::Timeout) {
-                cancel.cancel();
-                wait = Duration::from_millis(50);
+            if ended.recv_timeout(limit) == Err(RecvTimeoutError::Timeout) {
+                cancel.insist_while(|| ended.try_recv() == Err(TryRecvError::Empty));
             }
         });
         work()

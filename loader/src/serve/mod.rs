@@ -73,10 +73,7 @@ impl Serving {
 
         readers.close();
         let asked = Instant::now();
-        while !jobs.iter().all(JoinHandle::is_finished) && asked.elapsed() < TIME_TO_STOP {
-            host.cancel.cancel();
-            thread::sleep(Duration::from_millis(20));
-        }
+        host.cancel.insist_while(|| !jobs.iter().all(JoinHandle::is_finished) && asked.elapsed() < TIME_TO_STOP);
         database.recorder.save(&connection);
         // Without it nothing is lost either: the next to open the file reads the log.
         let _ = connection.execute("CHECKPOINT");

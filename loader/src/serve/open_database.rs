@@ -9,8 +9,7 @@ use kafka_import_base::{Error, Result, lock, quote};
 use kafka_import_engine::{SpareClients, TopicOffsets};
 use kafka_import_lake::FileSize;
 use kafka_import_request::{Import, Statement, outlasts_its_connection, parse_script_with};
-use kafka_import_tables::Summary;
-use kafka_import_tables::{NO_FILE, attach_kafka};
+use kafka_import_tables::{NO_FILE, Summary, attach_kafka};
 
 use super::recorder::Recorder;
 use crate::database;
@@ -61,7 +60,7 @@ pub(super) struct Done {
 
 impl OpenDatabase {
     pub(super) fn open(scheduler: &Scheduler, memory_limit: Option<FileSize>, host: &Host) -> Result<Self> {
-        let path = scheduler.children.database.to_string_lossy().into_owned();
+        let path = scheduler.database().to_string_lossy().into_owned();
         // Only to learn the schemas that they make. A mistake in one is its job's failure.
         let scripts = scheduler.jobs.iter().filter_map(|job| match &job.task {
             Task::Script { path, .. } => parse_script_with(&read_script(path).ok()?, &[]).ok(),
@@ -69,15 +68,14 @@ impl OpenDatabase {
         });
         let (statements, instance) = (Vec::from_iter(scripts.flatten()), database::start_duckdb(&path)?);
         let open = || database::open_database(&instance, &path, &statements);
-        let connection = database::patiently(scheduler.children.lock_timeout, &host.cancel, open)?;
+        let connection = database::patiently(scheduler.lock_timeout(), &host.cancel, open)?;
 
         let key = uuid::Uuid::new_v4().to_string();
-        let folders: Vec<_> =
-            scheduler.folders.iter().map(|folder| quote::literal(&folder.to_string_lossy())).collect();
+        let folders = quote::list(scheduler.folders.iter().map(|folder| folder.to_string_lossy()));
         memory_limit.map(|limit| connection.execute(&format!("SET memory_limit = '{} bytes'", limit.0))).transpose()?;
         for lockdown in [
             &format!("SET kafka_import_job = '{key}:'"),
-            &format!("SET allowed_directories = [{}]::VARCHAR[]", folders.join(", ")),
+            &format!("SET allowed_directories = {folders}"),
             &format!("SET allowed_paths = ['{NO_FILE}']"),
             &attach_kafka(),
             &format!("SET allowed_configs = {UNLOCKED}"),

@@ -12,13 +12,15 @@ use super::model::{Sample, Status, Table};
 use crate::host::Host;
 
 /// Where an export goes stands in the place of a database.
-const DATABASES: [&str; 3] = ["parquet", "iceberg", KAFKA];
+const DATABASES: [&str; 3] = [PARQUET, ICEBERG, KAFKA];
+pub(crate) const PARQUET: &str = "parquet";
+pub(crate) const ICEBERG: &str = "iceberg";
 pub(super) const KAFKA: &str = "kafka";
 const SCHEMA: &str = "export";
 
 pub(crate) struct ExportStatus {
     file: Option<StatusFile>,
-    database: &'static str,
+    destination: &'static str,
     export: LastImport,
     job: Option<String>,
 }
@@ -27,7 +29,7 @@ impl ExportStatus {
     /// Without a database, it records nothing.
     pub(crate) fn new(
         database: Option<&Path>,
-        is_iceberg: bool,
+        destination: &'static str,
         place: &Path,
         properties: &Properties,
         job: Option<String>,
@@ -38,14 +40,14 @@ impl ExportStatus {
             properties: properties.to_map(),
             ..LastImport::default()
         };
-        Self { file: database.map(StatusFile::beside), database: DATABASES[usize::from(is_iceberg)], export, job }
+        Self { file: database.map(StatusFile::beside), destination, export, job }
     }
 
     /// After a commit.
     pub(crate) fn record(&self, started: Timestamp, lines: &[PartitionReport], host: &Host) {
         let Some(file) = &self.file else { return };
         let updated = file.update(|status| {
-            let table = entry(status, self.database, &self.export.name);
+            let table = entry(status, self.destination, &self.export.name);
             let positions = lines.iter().map(|line| (line.id.topic.clone(), line.id.partition, line.offsets.end));
             table.last_import = LastImport { positions: positions.collect(), ..self.export.clone() };
             table.job.clone_from(&self.job);

@@ -13,7 +13,7 @@ mod rows;
 
 use std::path::Path;
 
-pub(crate) use export::{ExportStatus, forget_unscheduled};
+pub(crate) use export::{ExportStatus, ICEBERG, PARQUET, forget_unscheduled};
 use file::StatusFile;
 use kafka_import_base::{Error, Result};
 pub use overview::MaxLag;

@@ -2,13 +2,14 @@
 
 use jiff::Timestamp;
 use kafka_import_engine::Published;
-use kafka_import_request::{Statement, StatementKind, key};
+use kafka_import_request::{Statement, StatementKind, key, pragma};
 
 use super::export::{KAFKA, entry};
 use super::model::{Failure, Sample, Status};
 use crate::duckdb::Connection;
 
 /// The incremental exports of one script.
+#[derive(Default)]
 pub(super) struct Publications {
     done: Vec<Published>,
     /// The names of those that the script has and did not finish.
@@ -17,6 +18,13 @@ pub(super) struct Publications {
 
 impl Publications {
     pub(super) fn new(script: &[Statement], connection: &Connection) -> Self {
+        let may_export = |statement: &Statement| {
+            matches!(statement.kind, StatementKind::Export(_))
+                || pragma(&statement.text).is_some_and(|(name, _)| name == "kafka_sql")
+        };
+        if !script.iter().any(may_export) {
+            return Self::default();
+        }
         let lines =
             connection.first_column("SELECT getvariable('kafka_exported')::VARCHAR").unwrap_or_default().concat();
         let done: Vec<Published> = lines.lines().filter_map(|line| serde_json::from_str(line).ok()).collect();

@@ -3,11 +3,10 @@
 import socketserver
 import ssl
 import struct
-import threading
 from contextlib import suppress
-from typing import Self
 
 from tests.harness.ports import LOOPBACK
+from tests.harness.served import Served
 
 _API_VERSIONS, _SASL_HANDSHAKE, _SASL_AUTHENTICATE = 18, 17, 36
 _UNSUPPORTED_VERSION, _AUTHENTICATION_FAILED = 35, 58
@@ -17,7 +16,7 @@ def _string(text: bytes) -> bytes:
     return struct.pack(">h", len(text)) + text
 
 
-class TokenCatcher:
+class TokenCatcher(Served):
     def __init__(self, tls: ssl.SSLContext) -> None:
         # Each as its SASL message's name=value pairs.
         self.logins: list[dict[str, str]] = []
@@ -34,14 +33,6 @@ class TokenCatcher:
         self._server = socketserver.ThreadingTCPServer((LOOPBACK, 0), Handler)
         self._server.daemon_threads = True
         self.address = f"{LOOPBACK}:{self._server.server_address[1]}"
-
-    def __enter__(self) -> Self:
-        threading.Thread(target=self._server.serve_forever, args=(0.005,), daemon=True).start()
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self._server.shutdown()
-        self._server.server_close()
 
     def _answer(self, request: bytes) -> bytes:
         key, version = struct.unpack_from(">hh", request)

@@ -2,15 +2,14 @@
 
 import json
 import ssl
-import threading
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from email.message import Message
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from typing import Self
 
 from tests.harness.ports import LOOPBACK
+from tests.harness.served import Served
 
 
 @dataclass(frozen=True)
@@ -32,7 +31,7 @@ def json_response(status: int, content: object) -> Response:
     return Response(status, json.dumps(content).encode())
 
 
-class WebServer:
+class WebServer(Served):
     def __init__(self, respond: Callable[[Request], Response], tls: ssl.SSLContext | None = None) -> None:
         self.requests: list[Request] = []
         requests = self.requests
@@ -66,11 +65,3 @@ class WebServer:
             self._server.socket = tls.wrap_socket(self._server.socket, server_side=True, do_handshake_on_connect=False)
         self.address = f"{LOOPBACK}:{self._server.server_port}"
         self.url = f"{'https' if tls else 'http'}://{self.address}"
-
-    def __enter__(self) -> Self:
-        threading.Thread(target=self._server.serve_forever, args=(0.005,), daemon=True).start()
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self._server.shutdown()
-        self._server.server_close()

@@ -2,6 +2,7 @@
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, Weak};
+use std::time::Duration;
 
 use crate::error::{Error, Result};
 use crate::threads::lock;
@@ -21,11 +22,18 @@ struct Shared {
 }
 
 impl Cancel {
-    /// An interrupt is lost if it comes just before the work starts, so a caller may repeat this.
     pub fn cancel(&self) {
         self.0.is_cancelled.store(true, Ordering::SeqCst);
         lock(&self.0.interrupts).retain(|interrupt| interrupt());
         lock(&self.0.children).iter().filter_map(Weak::upgrade).for_each(|child| Self(child).cancel());
+    }
+
+    /// Cancels again and again, since an interrupt is lost if it comes just before a query starts.
+    pub fn insist_while(&self, mut is_working: impl FnMut() -> bool) {
+        while is_working() {
+            self.cancel();
+            std::thread::sleep(Duration::from_millis(20));
+        }
     }
 
     pub fn is_cancelled(&self) -> bool {

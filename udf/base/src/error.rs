@@ -55,6 +55,11 @@ impl Error {
         Self { retryable: true, ..Self::new(fact) }
     }
 
+    /// For the failure to spawn one.
+    pub fn no_thread(cause: std::io::Error) -> Self {
+        Self::outage(format!("cannot start a thread: {cause}"))
+    }
+
     /// For a panic that was caught.
     pub fn from_panic(payload: &(dyn std::any::Any + Send)) -> Self {
         let message = payload.downcast_ref::<&str>().copied().or(payload.downcast_ref::<String>().map(String::as_str));

@@ -9,7 +9,7 @@ use duckdb_neo::pragma_function::{PragmaFunctionBuilder, PragmaQueryCallbacks};
 use duckdb_neo::signature::{FunctionParameter, FunctionParameterKind};
 use duckdb_neo::types::Any;
 use kafka_import_base::{Error, Result, quote};
-use kafka_import_request::{Properties, parse_export, parse_import};
+use kafka_import_request::{Properties, Transfer, parse_import};
 use kafka_import_tables::{Imports, RunKind, as_statement, expand, expand_export, expand_statement};
 
 use crate::arguments::{documented, text};
@@ -38,9 +38,9 @@ pub(crate) fn register(extension: &Extension, imports: &Arc<Imports>) -> duckdb_
             "Runs one IMPORT from KAFKA_CONSUMER, one statement that has such an import in it, or one EXPORT.",
             "PRAGMA kafka_sql($$ IMPORT INTO sales FROM SCRIPT KAFKA_CONSUMER WITH TOPIC_NAME = 'sales' ... $$)",
             |_, arguments| match lone(&arguments, "") {
-                Some(statement) => match parse_export(statement)? {
-                    Some(export) => expand_export(&export),
-                    None => expand_statement(RunKind::Import, parse_import(statement)?),
+                Some(statement) => match Transfer::parse(statement)? {
+                    Transfer::Import(import) => expand_statement(RunKind::Import, import),
+                    Transfer::Export(export) => expand_export(&export),
                 },
                 None => Err(Error::new("kafka_sql takes one argument: an IMPORT statement, or an EXPORT")),
             },

@@ -16,6 +16,6 @@ pub use properties::{
 };
 pub use statement::{
     Definition, Enclosing, Export, ExportSource, Import, ImportTarget, MAX_SCRIPT_BYTES, Parameter, Purpose, Statement,
-    StatementKind, TableName, column_names, copies_to_kafka, outlasts_its_connection, parse_definitions, parse_export,
-    parse_import, parse_script, parse_script_with, pragma, purpose, script_too_large,
+    StatementKind, TableName, Transfer, column_names, copies_to_kafka, outlasts_its_connection, parse_definitions,
+    parse_export, parse_import, parse_script, parse_script_with, pragma, purpose, script_too_large,
 };

@@ -31,11 +31,7 @@ pub(crate) fn link_to_scheduler() -> Result<Option<SchedulerLink>> {
 
 fn stop(cancel: &Cancel, grace: Duration) -> ! {
     let start = Instant::now();
-    // An interrupt is lost if it comes just before a query starts, so it is repeated.
-    while start.elapsed() < grace {
-        cancel.cancel();
-        thread::sleep(Duration::from_millis(50));
-    }
+    cancel.insist_while(|| start.elapsed() < grace);
     terminal::report_failure(
         &Error::new(format!(
             "interrupted; the work did not stop within {} s, so the process was ended",

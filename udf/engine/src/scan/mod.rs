@@ -77,7 +77,7 @@ impl Workers {
             }
         };
         let spawned = std::thread::Builder::new().name("kafka-scan".into()).stack_size(16 << 20).spawn(work);
-        spawned.map_err(|error| Error::outage(format!("cannot start a thread: {error}")))?;
+        spawned.map_err(Error::no_thread)?;
         Ok(Lane { workers: self.clone(), batches, has_ended: false })
     }
 

@@ -38,3 +38,16 @@ pub fn script_too_large() -> Error {
 fn check_size(text: &str) -> Result<()> {
     if text.len() > MAX_SCRIPT_BYTES { Err(script_too_large()) } else { Ok(()) }
 }
+
+/// What `kafka_sql` runs.
+pub enum Transfer {
+    Import(Import),
+    Export(Export),
+}
+
+impl Transfer {
+    /// Parses exactly one `EXPORT`, one `IMPORT`, or one statement with an `IMPORT` in it.
+    pub fn parse(text: &str) -> Result<Self> {
+        parse_export(text)?.map_or_else(|| parse_import(text).map(Self::Import), |export| Ok(Self::Export(export)))
+    }
+}

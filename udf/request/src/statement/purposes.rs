@@ -14,7 +14,7 @@ pub enum Purpose {
     /// `PRAGMA kafka_consumer`, with the text of its arguments in their parentheses.
     Consumer(String),
     /// `PRAGMA kafka_sql`, with its statement.
-    ImportText(String),
+    Transfer(String),
     Other,
 }
 
@@ -56,7 +56,7 @@ pub fn purpose(statement: &str) -> Result<Purpose> {
         return Ok(Purpose::Consumer(statement[cursor.peek()?.start.offset..].to_owned()));
     }
     if cursor.accept("PRAGMA kafka_sql (")? {
-        return Ok(cursor.peek()?.string()?.map_or(Purpose::Other, Purpose::ImportText));
+        return Ok(cursor.peek()?.string()?.map_or(Purpose::Other, Purpose::Transfer));
     }
     if cursor.accept("ATTACH")? {
         for optional in ["OR REPLACE", "DATABASE", "IF NOT EXISTS"] {

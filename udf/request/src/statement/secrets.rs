@@ -2,9 +2,9 @@
 
 use kafka_import_base::{Error, Result};
 
+use super::Transfer;
 use super::cursor::Cursor;
-use super::export::{copies_to_kafka, parse_export};
-use super::import::parse_import;
+use super::export::copies_to_kafka;
 use super::lexer::TokenKind;
 use crate::properties::Properties;
 
@@ -20,9 +20,9 @@ pub(super) fn refuse_in_call(mut cursor: Cursor) -> Result<()> {
         .iter()
         .any(|name| call.is(name));
     if let Some(text) = cursor.peek()?.string()?.filter(|_| takes_statement) {
-        let pairs = match parse_export(&text).map_err(at_call)? {
-            Some(export) => export.properties,
-            None => parse_import(&text).map_err(at_call)?.properties,
+        let pairs = match Transfer::parse(&text).map_err(at_call)? {
+            Transfer::Import(import) => import.properties,
+            Transfer::Export(export) => export.properties,
         };
         return pairs.iter().try_for_each(|(name, value)| Properties::refuse_secret(name, value)).map_err(at_call);
     }

@@ -4,7 +4,7 @@ use std::io::{self, Write, stdout};
 
 use clap::Args;
 use kafka_import_base::{Cancel, Error, Result};
-use kafka_import_loader::{Cell, Format, check};
+use kafka_import_loader::{Cell, Format, cannot_write, check};
 use kafka_import_tables::{CheckLine, Status};
 
 use super::script_arguments::ScriptArguments;
@@ -23,7 +23,6 @@ pub(super) fn run(Arguments { job }: Arguments, cancel: &Cancel) -> Result<()> {
     let columns = ["line", "step", "status", "detail", "hint"];
     let mut writer = job.format.writer(columns.map(str::to_owned).into(), true);
     let mut failures = Vec::new();
-    let cannot_write = |error| Error::new(format!("cannot write the result: {error}"));
     check(&job.database, &job.script()?, &terminal::host(job.format, cancel), &mut |number, lines| {
         failures.extend(lines.iter().filter(|line| line.status == Status::Failed).map(|line| (number, line.clone())));
         match job.format {

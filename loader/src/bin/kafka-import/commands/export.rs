@@ -6,9 +6,9 @@ use std::time::Duration;
 use clap::Args;
 use kafka_import_base::{Cancel, Result};
 use kafka_import_lake::FileSize;
-use kafka_import_loader::{ExportOptions, ExportTarget, Format, TableFormat, export};
+use kafka_import_loader::{ExportOptions, ExportTarget, Format, TableFormat, export, parse_lock_timeout};
 
-use super::run::{duration, job_name};
+use super::run::job_name;
 use crate::{signals, terminal};
 
 #[derive(Args)]
@@ -50,7 +50,7 @@ pub(crate) struct Arguments {
     fail_on_rejects: bool,
 
     /// How long to wait while another export has the Parquet folder, such as 30s or 5m
-    #[arg(long, value_name = "DURATION", default_value = "0s", value_parser = duration)]
+    #[arg(long, value_name = "DURATION", default_value = "0s", value_parser = parse_lock_timeout)]
     lock_timeout: Duration,
 
     /// How the report is written to standard output

@@ -3,8 +3,8 @@
 use std::io::{Write, stdout};
 
 use clap::Args;
-use kafka_import_base::{Cancel, Error, Result};
-use kafka_import_loader::{Format, inspect};
+use kafka_import_base::{Cancel, Result};
+use kafka_import_loader::{Format, cannot_write, inspect};
 
 use crate::terminal;
 
@@ -18,5 +18,5 @@ pub(crate) struct Arguments {
 pub(super) fn run(arguments: Arguments, cancel: &Cancel) -> Result<()> {
     let script =
         inspect(&super::property_arguments::parse(&arguments.properties)?, &terminal::host(Format::Table, cancel))?;
-    stdout().write_all(script.as_bytes()).map_err(|error| Error::new(format!("cannot write the result: {error}")))
+    stdout().write_all(script.as_bytes()).map_err(cannot_write)
 }

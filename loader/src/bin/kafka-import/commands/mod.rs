@@ -5,12 +5,12 @@ mod completions;
 mod demo;
 mod export;
 mod inspect;
-mod page_arguments;
 mod pause;
 mod properties;
 mod property_arguments;
 mod run;
 mod schedule;
+mod scheduler_arguments;
 mod script_arguments;
 mod serve;
 mod status;
@@ -32,7 +32,7 @@ pub(crate) enum Command {
     /// Append a topic to a folder of Parquet files, which readers can query meanwhile
     Export(export::Arguments),
     /// Run the scripts of a jobs file again and again, until stopped
-    Schedule(schedule::Arguments),
+    Schedule(scheduler_arguments::SchedulerArguments),
     /// Keep the database open: run the jobs, follow topics, and answer SQL from PostgreSQL clients
     Serve(serve::Arguments),
     /// Show each job and table with its lag and last error, even while the database is locked

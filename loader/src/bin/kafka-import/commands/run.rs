@@ -4,7 +4,9 @@ use std::time::Duration;
 
 use clap::Args;
 use kafka_import_base::{Cancel, Result};
-use kafka_import_loader::{DEFAULT_COMMIT_EVERY, JOB_VARIABLE, JobOptions, Parameter, refuse_rejects, run_job};
+use kafka_import_loader::{
+    DEFAULT_COMMIT_EVERY, JOB_VARIABLE, JobOptions, Parameter, parse_lock_timeout, refuse_rejects, run_job,
+};
 
 use super::script_arguments::ScriptArguments;
 use crate::{signals, terminal};
@@ -24,7 +26,7 @@ pub(crate) struct Arguments {
     parameters: Vec<Parameter>,
 
     /// How long to wait while another process has the database, such as 30s or 5m
-    #[arg(long, value_name = "DURATION", default_value = "0s", value_parser = duration)]
+    #[arg(long, value_name = "DURATION", default_value = "0s", value_parser = parse_lock_timeout)]
     lock_timeout: Duration,
 
     /// Repeat each import, with the transaction around it, until it has read all that was there at its start
@@ -52,10 +54,4 @@ pub(super) fn run(arguments: Arguments, cancel: &Cancel) -> Result<()> {
 /// Which job this process is, if a scheduler has started it.
 pub(super) fn job_name() -> Option<String> {
     std::env::var(JOB_VARIABLE).ok()
-}
-
-/// A bare number counts seconds.
-pub(super) fn duration(text: &str) -> Result<Duration, &'static str> {
-    let written = || text.parse::<jiff::SignedDuration>().ok()?.try_into().ok();
-    text.parse().ok().map(Duration::from_secs).or_else(written).ok_or("write a duration such as 30s, 5m or 1h")
 }

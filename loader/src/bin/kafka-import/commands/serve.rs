@@ -8,10 +8,10 @@ use std::time::Duration;
 use clap::Args;
 use kafka_import_base::{Cancel, Error, Result};
 use kafka_import_lake::FileSize;
-use kafka_import_loader::{Format, Password, ReaderOptions, ScheduleOptions, Serving, parse_address, parse_duration};
+use kafka_import_loader::{Password, ReaderOptions, Serving, parse_address, parse_duration};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
-use super::page_arguments::PageArguments;
+use super::scheduler_arguments::SchedulerArguments;
 use crate::terminal;
 
 const PASSWORD_VARIABLE: &str = "KAFKA_IMPORT_SQL_PASSWORD";
@@ -19,14 +19,6 @@ const PASSWORD_VARIABLE: &str = "KAFKA_IMPORT_SQL_PASSWORD";
 #[derive(Args)]
 #[command(after_help = "Readers log in under any name, with the password in the variable KAFKA_IMPORT_SQL_PASSWORD.")]
 pub(crate) struct Arguments {
-    /// The DuckDB file, which is created if it is missing, and stays open
-    #[arg(value_name = "DB")]
-    database: PathBuf,
-
-    /// A TOML file with a [[job]] for each script
-    #[arg(value_name = "JOBS")]
-    jobs_file: PathBuf,
-
     /// Where PostgreSQL clients connect. A port alone is on 127.0.0.1; any other address needs TLS
     #[arg(long, value_name = "[ADDRESS:]PORT", value_parser = parse_address)]
     sql: SocketAddr,
@@ -51,20 +43,11 @@ pub(crate) struct Arguments {
     #[arg(long, value_name = "SIZE")]
     memory_limit: Option<FileSize>,
 
-    /// How long to wait at the start while another process has the database
-    #[arg(long, value_name = "DURATION", default_value = "30s", value_parser = parse_duration)]
-    lock_timeout: Duration,
-
-    /// How the scripts' results are written to standard output
-    #[arg(long, value_enum, default_value_t = Format::Table, ignore_case = true)]
-    format: Format,
-
     #[command(flatten)]
-    page: PageArguments,
+    jobs: SchedulerArguments,
 }
 
 pub(super) fn run(arguments: Arguments, cancel: &Cancel) -> Result<()> {
-    let Arguments { database, jobs_file, lock_timeout, format, page, .. } = arguments;
     let password = env::var(PASSWORD_VARIABLE).ok().filter(|password| !password.is_empty()).ok_or_else(|| {
         Error::new("readers need a password").hint(format!("Put one into the variable {PASSWORD_VARIABLE}."))
     })?;
@@ -79,9 +62,10 @@ pub(super) fn run(arguments: Arguments, cancel: &Cancel) -> Result<()> {
     let files = getrlimit(Resource::Nofile);
     let _ = setrlimit(Resource::Nofile, Rlimit { current: files.maximum, ..files });
 
-    let folder = path::absolute(&jobs_file).unwrap_or_default().with_file_name("");
-    let jobs = ScheduleOptions { database, jobs_file, lock_timeout, format, page: page.options() };
-    let serving = Serving::prepare(jobs, readers, arguments.memory_limit, &terminal::host(format, cancel))?;
+    let jobs = arguments.jobs.options();
+    let (folder, host) =
+        (path::absolute(&jobs.jobs_file).unwrap_or_default().with_file_name(""), terminal::host(jobs.format, cancel));
+    let serving = Serving::prepare(jobs, readers, arguments.memory_limit, &host)?;
     // Scripts run in the folder of their jobs file.
     env::set_current_dir(&folder).map_err(|error| Error::new(format!("cannot enter {}: {error}", folder.display())))?;
     let outcome = serving.run();

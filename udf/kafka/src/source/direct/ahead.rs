@@ -119,7 +119,7 @@ impl Shared {
             let (shared, sent) = (self.clone(), request.clone());
             if let Err(cause) = std::thread::Builder::new().name("kafka-fetch".into()).spawn(move || shared.send(&sent))
             {
-                state.fail(&request, &Error::outage(format!("cannot start a thread: {cause}")));
+                state.fail(&request, &Error::no_thread(cause));
             }
         }
     }

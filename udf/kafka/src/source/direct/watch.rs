@@ -57,7 +57,7 @@ impl Watch {
                 }
             };
             let spawned = thread::Builder::new().name("kafka-watch".into()).spawn(wait);
-            spawned.map_err(|error| Error::outage(format!("cannot start a thread: {error}")))?;
+            spawned.map_err(Error::no_thread)?;
         }
         Ok(watch)
     }
