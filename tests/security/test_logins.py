@@ -130,7 +130,9 @@ def test_stock_duckdb_uses_a_stored_connection(user, cluster, name):
 
 @pytest.mark.parametrize("client", ["direct", "librdkafka"])
 def test_tokens_are_renewed_during_a_long_import(user, cluster, client):
-    seconds = 4
+    # librdkafka may get a token at half its life, asks again at four fifths of the rest, and looks once a second.
+    # So one that lasts under 11 s can expire in its hands.
+    seconds = 12
     backlog = PausableBacklog(user.world)
     user.run(create_connection(oidc(cluster, SASL_OAUTHBEARER_TOKEN_ENDPOINT_URL=cluster.provider.token_url(seconds))))
 
