@@ -11,7 +11,7 @@ from pathlib import Path
 
 import duckdb
 
-from bench import MISSED_TARGET
+from bench import KEPT_BROKER, MISSED_TARGET
 from bench.changes_topics import COLUMNS, PARTITIONS, Changes, register, topic_of_tables
 from tests.harness import paths
 from tests.harness.broker import Broker
@@ -157,12 +157,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
     }
     batches = [Changes(load.keys, range(load.numbers.stop, load.numbers.stop + later)) for load in (backlog, large)]
     with (
-        Broker(FOLDER / "broker") as broker,
+        Broker(FOLDER / "broker", KEPT_BROKER) as broker,
         Registry() as registry,
         tempfile.TemporaryDirectory(dir=FOLDER) as scratch,
         ExitStack() as cleanup,
     ):
-        # After a kill, the kept broker would refuse its next start.
+        # After a kill, its next start would have to wait and recover the logs.
         cleanup.callback(broker.stop)
         register(registry)
         for changes in (backlog, *in_limited_memory.values(), *batches):

@@ -14,7 +14,7 @@ from confluent_kafka.admin import (  # type: ignore[attr-defined]
     UserScramCredentialUpsertion,
 )
 
-from bench import generate
+from bench import KEPT_BROKER, generate
 from bench.contenders import Course, fill
 from bench.race import Contender
 from tests.harness import paths
@@ -80,10 +80,8 @@ def far_cluster(folder: Path) -> Iterator[FarCluster]:
         logins = {**scram_settings(), **oauth_settings(key_set), "sasl.enabled.mechanisms": "SCRAM-SHA-512,OAUTHBEARER"}
         far = Listener("SASL_SSL", {**tls_settings(authority.issue("far")), **logins}, to_broker.address)
         may_read_keys = f"-Dorg.apache.kafka.sasl.oauthbearer.allowed.urls={key_set}"
-        # After a run that was killed, the broker cannot start again until its last session has ended.
-        settings = {"broker.session.timeout.ms": "30000"}
         broker = servers.enter_context(
-            SaslSslBroker(folder, settings, listeners={"FAR": far}, java_options=[may_read_keys])
+            SaslSslBroker(folder, KEPT_BROKER, listeners={"FAR": far}, java_options=[may_read_keys])
         )
         servers.callback(broker.stop)
         to_broker.target = broker.addresses["FAR"]
