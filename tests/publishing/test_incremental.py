@@ -128,6 +128,20 @@ def test_the_list_of_sent_rows_shrinks_with_the_table(world, run):
         run("DELETE FROM t WHERE n = 400_000; INSERT INTO t VALUES (399_999)")
 
 
+def test_compaction_leaves_the_list_that_is_in_use(world, run):
+    eager = {"segment.ms": "1", "min.cleanable.dirty.ratio": "0", "delete.retention.ms": "0"}
+    topic = cursor_topic(world).create(config={"cleanup.policy": "compact", **eager})
+    run()
+    for late in (11, 12, 13):
+        run(f"INSERT INTO t VALUES ({late}), ({10 * late})", RESUME_FROM="checkpoint")
+    run("INSERT INTO t VALUES (200)")
+    wait_until(lambda: [each.key() for each in topic.committed()].count(b"0/0") == 1, "compaction")
+
+    assert run("DELETE FROM t WHERE n = 10; INSERT INTO t VALUES (210)")["rows_exported"] == 1
+    with pytest.raises(SqlError, match="The first has n = 14"):
+        run("DELETE FROM t WHERE n = 20; INSERT INTO t VALUES (14)")
+
+
 def test_an_unchanged_table_costs_no_record(world, run):
     run()
     run("DELETE FROM t WHERE n = 10; INSERT INTO t VALUES (40)")
