@@ -105,8 +105,12 @@ impl Readers {
 
     pub(crate) fn close(&self) {
         self.seats.close();
-        self.stop(|_, _| Some(shutdown()));
-        self.gate.await_at_most(0, Duration::from_secs(1));
+        let deadline = Instant::now() + Duration::from_secs(1);
+        // A reader leaves the gate and its seat before it has been told why. Its control lasts until then.
+        while lock(&self.controls).iter().any(|control| control.strong_count() > 0) && Instant::now() < deadline {
+            self.stop(|_, _| Some(shutdown()));
+            thread::sleep(TICK / 5);
+        }
     }
 
     /// An interrupt is lost if it comes just before a query starts, so each call repeats the earlier ones.

@@ -19,11 +19,13 @@ pub(super) struct Keeper<'a> {
     database: &'a OpenDatabase,
     readers: &'a Readers,
     not_before: Instant,
+    /// Whether the last try was past `TOO_LONG_BYTES`.
+    was_urgent: bool,
 }
 
 impl<'a> Keeper<'a> {
     pub(super) fn new(database: &'a OpenDatabase, readers: &'a Readers) -> Self {
-        Self { database, readers, not_before: Instant::now() }
+        Self { database, readers, not_before: Instant::now(), was_urgent: false }
     }
 
     pub(super) fn keep_short(&mut self, connection: &Connection) {
@@ -32,9 +34,12 @@ impl<'a> Keeper<'a> {
         let bytes = log.map_or(0, |log| log.len());
         let (writers, readers, is_urgent) = (&self.database.writers, &self.readers.gate, bytes > TOO_LONG_BYTES);
         let may_succeed = is_urgent || writers.longest_stay().max(readers.longest_stay()) < PATIENCE;
-        if bytes <= LONG_BYTES || !may_succeed || Instant::now() < self.not_before {
+        // The log would grow unchecked through a pause that began when readers could still be in the way.
+        let pauses = Instant::now() < self.not_before && (self.was_urgent || !is_urgent);
+        if bytes <= LONG_BYTES || !may_succeed || pauses {
             return;
         }
+        self.was_urgent = is_urgent;
         let patience = if is_urgent { 3 * PATIENCE } else { PATIENCE };
         let _holds = [writers.hold(4 * patience), readers.hold(4 * patience)];
         if writers.await_at_most(0, patience) && !readers.await_at_most(0, PATIENCE) && is_urgent {
